@@ -1,0 +1,1 @@
+"""Durable AI agent conversations on a Celery worker pool."""

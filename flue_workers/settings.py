@@ -1,0 +1,77 @@
+"""Every setting, read from `FLUE_*` environment variables."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from flue_workers.errors import SetupError
+
+MEBIBYTE = 1024 * 1024
+
+
+def _split_commas(value: object) -> object:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return value
+
+
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+Seconds = Annotated[float, Field(gt=0)]
+Count = Annotated[int, Field(gt=0)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="FLUE_", env_ignore_empty=True, str_strip_whitespace=True)
+
+    # Stores
+    database_url: str | None = Field(None, repr=False)
+    database_connections: Count = 10
+    redis_url: str | None = Field(None, repr=False)
+    redis_prefix: str = "flue:"
+    data_dir: Path = Path(".flue-workers")
+
+    # Access
+    token: SecretStr | None = None
+    cors_origins: CommaList = []
+
+    # Workers
+    processes: Count | None = None
+    slots: Count = 1000
+    lease: Seconds = 3
+    shutdown_grace: Seconds = 25
+    hard_limit_grace: Seconds = 1
+
+    # Limits
+    max_body_bytes: Count = 32 * MEBIBYTE
+    max_json_depth: Count = 64
+    max_attachments: Count = 32
+    max_state_bytes: Count = MEBIBYTE
+    max_tool_result_bytes: Count = 4 * MEBIBYTE
+    max_queued_per_instance: Count = 1000
+    max_queued_per_tenant: Count = 10_000
+    tenant_concurrency: Count | None = None
+    max_depth: Count = 4
+    max_children: Count = 10_000
+    max_delegations: Count = 32
+
+    # Logs
+    log_level: str = "INFO"
+    log_format: Literal["text", "json"] | None = None
+
+    @classmethod
+    def load(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise SetupError(f"FLUE_{str(first['loc'][0]).upper()} is not valid: {first['msg']}.") from None
+
+    def store_urls(self) -> tuple[str, str]:
+        """The ledger's URL and Redis's URL."""
+        if not self.database_url:
+            raise SetupError("FLUE_DATABASE_URL is not set. Give it a postgresql:// or sqlite:/// URL.")
+        if not self.redis_url:
+            raise SetupError("FLUE_REDIS_URL is not set. Give it a redis://, rediss:// or unix:// URL.")
+        return self.database_url, self.redis_url

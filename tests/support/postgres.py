@@ -1,0 +1,91 @@
+"""A private PostgreSQL cluster in a temporary folder."""
+
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import asyncpg
+
+from tests.support.sql import query
+from tests.support.store_server import StoreServer
+
+
+class PostgresServer(StoreServer):
+    """Pass `fsync=True` to measure; tests do without it. `settings` are postgresql.conf's."""
+
+    stop_signal = signal.SIGINT  # "Fast" shutdown, which does not wait for clients to leave.
+
+    def __init__(self, *, fsync=False, **settings):
+        super().__init__()
+        self._password = secrets.token_hex(12)
+        self._settings = {
+            "listen_addresses": "127.0.0.1",
+            "port": self.port,
+            "unix_socket_directories": "",
+            "max_connections": 300,
+            "fsync": "on" if fsync else "off",
+            **settings,
+        }
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self.directory, nobody.pw_uid, nobody.pw_gid)
+            self._run_as = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+    def url(self, database="postgres"):
+        return f"postgresql://flue:{self._password}@127.0.0.1:{self.port}/{database}"
+
+    def create_database(self):
+        """Return the URL of a new, empty database."""
+        name = f"test_{secrets.token_hex(6)}"
+        query(self.url(), f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def drop_database(self, url):
+        query(self.url(), f"DROP DATABASE {urlsplit(url).path[1:]} WITH (FORCE)")
+
+    def drop_connections(self, url):
+        """End every session on that database, as a failover would."""
+        sessions = f"pg_stat_activity WHERE datname = '{urlsplit(url).path[1:]}'"
+        query(self.url(), f"SELECT pg_terminate_backend(pid) FROM {sessions}")
+
+    def start(self):
+        if not (self.directory / "data").exists():
+            self._initialise()
+        return super().start()
+
+    def _initialise(self):
+        password_file = self.directory / "password"
+        password_file.write_text(self._password)
+        password_file.chmod(0o644)  # The folder is private; the server's user must read this.
+        options = ["--username=flue", "--pwfile=password", "--auth=password", "--encoding=UTF8"]
+        subprocess.run(
+            [_programs() / "initdb", "--pgdata=data", "--no-locale", "--no-sync", *options],
+            cwd=self.directory,
+            stdout=subprocess.DEVNULL,
+            check=True,
+            **self._run_as,
+        )
+
+    def _command(self):
+        settings = [f"--{name}={value}" for name, value in self._settings.items()]
+        return [_programs() / "postgres", "-D", "data", *settings]
+
+    def _answers(self):
+        try:
+            return query(self.url(), "SELECT 1")
+        except (OSError, asyncpg.PostgresError):
+            return False
+
+
+def _programs():
+    if on_path := shutil.which("initdb"):
+        return Path(on_path).resolve().parent
+    # Debian and Ubuntu keep the server's programs off PATH.
+    installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    assert installed, "PostgreSQL's initdb is not on PATH. ./ops/test installs it."
+    return installed[-1].parent

@@ -66,6 +66,19 @@ def make_cluster(postgres_url, redis_url, model):
         yield lambda app=PROBE, **options: stack.enter_context(Cluster(app, **defaults | options))
 
 
+@pytest.fixture(scope="module")
+def module_cluster(request, postgres_server, model):
+    """An API and a worker for a whole test module, which may set `APP` and `TOKEN`."""
+    app, token = getattr(request.module, "APP", PROBE), getattr(request.module, "TOKEN", None)
+    url = postgres_server.create_database()
+    with (
+        RedisServer() as redis,
+        Cluster(app, database_url=url, redis_url=redis.url, model=model, token=token) as cluster,
+    ):
+        yield cluster.start()
+    postgres_server.drop_database(url)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

@@ -10,6 +10,7 @@ up as a context manager. `tests/conftest.py` wraps the classes in fixtures:
     model            the session's `ScriptedModel`; `tag` is a fresh name to count requests under
     make_cluster     `make_cluster(app="examples/probe.py", **options)`: a `Cluster` on
                      `postgres_url`, `redis_url` and `model`, with no process started yet
+    module_cluster   a running API and worker that a test module shares; it may set `APP` and `TOKEN`
 
 A test over real processes reads like this:
 

@@ -38,6 +38,7 @@ class Cluster:
             **{name: value for name, value in os.environ.items() if not _is_configuration(name)},
             "PYTHONPATH": str(ROOT),
             "PYTHONUNBUFFERED": "1",
+            "TMPDIR": self.directory,
             "FLUE_DATABASE_URL": database_url,
             "FLUE_REDIS_URL": redis_url,
             "FLUE_TOKEN": token,

@@ -1,0 +1,203 @@
+"""Every operation on one conversation. The sync client runs this same code (see `blocking`)."""
+
+import math
+import time
+import uuid
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+from typing import Any, Literal, TypedDict, Unpack
+from urllib.parse import quote
+
+from pydantic.alias_generators import to_camel
+
+from flue_workers.client.chunks import Chunk
+from flue_workers.client.errors import NotCompleted
+from flue_workers.client.models import (
+    Approval,
+    Attachment,
+    Message,
+    Page,
+    Receipt,
+    Reply,
+    Snapshot,
+    Submission,
+)
+from flue_workers.client.transport import Transport
+from flue_workers.client.updates import BEGINNING, follow, settlement_in
+
+PAGE_SIZE = 20
+
+
+class SendOptions(TypedDict, total=False):
+    idempotency_key: str  # Generated if absent. Pass your own to make a rerun of your code safe too.
+    when_busy: Literal["join", "queue", "interrupt", "reject"]
+    uid: str | None  # None only creates; a string only continues that instance.
+    initial_data: Any
+
+
+class ApproveOptions(TypedDict, total=False):
+    input: Any  # Arguments to use in place of the model's.
+    result: Any  # The answer to a request of kind "result".
+    reason: str
+
+
+class AsyncConversation:
+    """A handle, which costs no request. The first send creates the conversation."""
+
+    def __init__(self, transport: Transport, url: str) -> None:
+        self._transport = transport
+        self.url = url.rstrip("/")
+
+    def child(self, agent: str, name: str) -> "AsyncConversation":
+        return AsyncConversation(self._transport, f"{self.url}/sub/{segment(agent)}/{segment(name)}")
+
+    async def send(
+        self, text: str, *, attachments: Sequence[Attachment] = (), **options: Unpack[SendOptions]
+    ) -> Receipt:
+        """Return as soon as the message is admitted."""
+        files = {"attachments": [attachment.to_wire() for attachment in attachments]} if attachments else {}
+        return await self._admit({"kind": "user", "body": text, **files}, options)
+
+    async def signal(
+        self,
+        type: str,
+        body: str = "",
+        *,
+        attributes: Mapping[str, str] | None = None,
+        tag_name: str | None = None,
+        **options: Unpack[SendOptions],
+    ) -> Receipt:
+        """Tell the agent of an event, as opposed to something that a user said."""
+        extras = _given(attributes=attributes and dict(attributes), tagName=tag_name)
+        return await self._admit({"kind": "signal", "type": type, "body": body, **extras}, options)
+
+    async def ask(
+        self,
+        text: str,
+        *,
+        attachments: Sequence[Attachment] = (),
+        timeout: float | None = None,
+        **options: Unpack[SendOptions],
+    ) -> Reply:
+        """Send and wait. Raise `NotCompleted` if the submission fails or is aborted."""
+        reply = await self.wait(await self.send(text, attachments=attachments, **options), timeout=timeout)
+        if reply.settlement.outcome != "completed":
+            raise NotCompleted(reply)
+        return reply
+
+    async def wait(self, submission: Receipt | str, *, timeout: float | None = None) -> Reply:
+        """Return the reply once the submission has settled, whatever its outcome."""
+        submission_id, deadline = _id(submission), _deadline(timeout)
+        if isinstance(submission, str):  # Fail on an unknown id, which would otherwise never settle.
+            await self._get(f"/submissions/{segment(submission_id)}", deadline)
+        while True:
+            snapshot = Snapshot.model_validate(await self._get("", deadline, limit=PAGE_SIZE))
+            if settlement := snapshot.settlement(submission_id):
+                answered_by = settlement.answered_by_submission_id
+                return Reply(settlement, await self._response(answered_by, snapshot) if answered_by else None)
+            async for _ in self._stream(snapshot.offset, submission_id, deadline):
+                pass
+
+    def stream(
+        self,
+        start: Receipt | str = BEGINNING,
+        *,
+        until: Receipt | str | None = None,
+        timeout: float | None = None,
+    ) -> AsyncGenerator[Chunk, None]:
+        """Yield updates after a receipt, an offset or a chunk's `cursor`.
+
+        It ends when the submission `until` settles, which for a receipt is by default its own.
+        Otherwise it goes on for as long as you read.
+        """
+        if isinstance(start, Receipt):
+            start, until = start.offset, until or start
+        return self._stream(start, _id(until) if until else None, _deadline(timeout))
+
+    async def abort(self, submission: Receipt | str | None = None) -> bool:
+        """Abort one submission, or all that are unsettled. Return whether there was any."""
+        path = f"/submissions/{segment(_id(submission))}/abort" if submission else "/abort"
+        # Repeating an abort of everything could hit a message that was sent in between.
+        response = await self._transport.request("POST", self.url + path, repeatable=bool(submission))
+        return bool(response.json()["aborted"])
+
+    async def history(self, *, limit: int | None = None) -> Snapshot:
+        """The transcript, or its newest `limit` messages."""
+        return Snapshot.model_validate(await self._get("", **_given(limit=limit)))
+
+    async def older(self, before: str, *, limit: int = PAGE_SIZE) -> Page:
+        """The messages ahead of a page's `before` cursor."""
+        return Page.model_validate(await self._get("", before=before, limit=limit))
+
+    async def submission(self, submission: Receipt | str) -> Submission:
+        return Submission.model_validate(await self._get(f"/submissions/{segment(_id(submission))}"))
+
+    async def attachment(self, attachment_id: str) -> bytes:
+        """The bytes behind a file part's `id`."""
+        return (
+            await self._transport.request("GET", f"{self.url}/attachments/{segment(attachment_id)}")
+        ).content
+
+    async def approvals(self) -> list[Approval]:
+        return [Approval.model_validate(item) for item in (await self._get("/approvals"))["approvals"]]
+
+    async def approve(self, approval: Approval | str, **options: Unpack[ApproveOptions]) -> None:
+        await self._answer(approval, {"approved": True, **options})
+
+    async def deny(self, approval: Approval | str, reason: str | None = None) -> None:
+        await self._answer(approval, {"approved": False, **_given(reason=reason)})
+
+    async def fork(self, name: str, message_id: str | None = None) -> "AsyncConversation":
+        """Branch into a new conversation that shares the history up to that message."""
+        body = {"name": name, **_given(messageId=message_id)}
+        await self._transport.request("POST", f"{self.url}/fork", body=body, repeatable=False)
+        # Built from our own URL, because a server behind a proxy may not know its public one.
+        return AsyncConversation(self._transport, f"{self.url.rpartition('/')[0]}/{segment(name)}")
+
+    async def delete(self) -> None:
+        await self._transport.request("DELETE", self.url, repeatable=False)
+
+    async def _admit(self, message: Mapping[str, object], options: SendOptions) -> Receipt:
+        fields = {to_camel(name): value for name, value in options.items()}
+        body = {**message, **fields, "idempotencyKey": options.get("idempotency_key") or uuid.uuid4().hex}
+        return Receipt.model_validate((await self._transport.request("POST", self.url, body=body)).json())
+
+    async def _answer(self, approval: Approval | str, body: Mapping[str, object]) -> None:
+        call_id = approval if isinstance(approval, str) else approval.tool_call_id
+        await self._transport.request("POST", f"{self.url}/approvals/{segment(call_id)}", body=body)
+
+    async def _stream(self, cursor: str, until: str | None, deadline: float) -> AsyncGenerator[Chunk, None]:
+        async with aclosing(follow(self._transport, self.url, cursor, deadline)) as updates:
+            async for chunk in updates:
+                yield chunk
+                if until and settlement_in(chunk, until):
+                    return
+
+    async def _response(self, submission_id: str, page: Page) -> Message | None:
+        while True:
+            for message in reversed(page.messages):
+                if message.role == "assistant" and message.submission_id == submission_id:
+                    return message
+            if not page.before:
+                return None
+            page = await self.older(page.before)
+
+    async def _get(self, path: str, deadline: float = math.inf, /, **query: str | int) -> Any:
+        return (await self._transport.request("GET", self.url + path, query=query, deadline=deadline)).json()
+
+
+def segment(name: str) -> str:
+    """Encode a name as one path segment. A bare "." or ".." would be resolved away."""
+    return name.replace(".", "%2E") if name in (".", "..") else quote(name, safe="")
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _id(submission: Receipt | str) -> str:
+    return submission if isinstance(submission, str) else submission.submission_id
+
+
+def _deadline(timeout: float | None) -> float:
+    return math.inf if timeout is None else time.monotonic() + timeout

@@ -1,0 +1,1 @@
+"""The `flue-workers` command, and the supervisor behind `dev`."""

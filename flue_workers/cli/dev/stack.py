@@ -1,0 +1,85 @@
+"""Bring up the stores, the API, a worker and Flower, in that order."""
+
+import gc
+import os
+import secrets
+import socket
+from contextlib import suppress
+
+import httpx2
+
+from flue_api.serving import serve
+from flue_workers import App
+from flue_workers.cli.dev import data_dir
+from flue_workers.cli.dev.banner import banner
+from flue_workers.cli.dev.private_redis import PrivateRedis
+from flue_workers.cli.dev.supervisor import Closeable, Supervisor
+from flue_workers.cli.flower_server import LOGIN_VARIABLE, USER, serve_flower
+from flue_workers.cli.network import local_url, port_or_any_free
+from flue_workers.cli.options import FLOWER_PORT, LOOPBACK
+from flue_workers.cli.startup import wait_for_stores
+from flue_workers.errors import SetupError
+from flue_workers.settings import Settings
+
+EXTRA_GRACE = 5  # For the worker to hand its attempts over, after their own grace.
+
+
+def run_stack(app: App, settings: Settings, listener: socket.socket) -> None:
+    database_url = settings.database_url or data_dir.sqlite_url(settings.data_dir)
+    handles: list[Closeable] = [listener]
+    redis = None
+    if not settings.redis_url:
+        handles.append(data_dir.lock(settings.data_dir))
+        redis = PrivateRedis()
+    redis_url = redis.url if redis else settings.redis_url
+    stack_settings = settings.model_copy(update={"database_url": database_url, "redis_url": redis_url})
+    url = local_url(listener)
+
+    gc.freeze()  # Keeps the imported modules' pages shared between the children.
+    scratch = redis.directory if redis else None
+    with Supervisor(
+        handles=handles, scratch=scratch, grace=settings.shutdown_grace + EXTRA_GRACE
+    ) as supervisor:
+        if redis:
+            supervisor.start("Redis", redis.serve, graceful=False)
+            if supervisor.wait_for(redis.answers):
+                raise redis.failure()
+        wait_for_stores(stack_settings)
+        supervisor.start("The worker", lambda: _work(app, stack_settings))
+        supervisor.start("The API", lambda: serve(app, stack_settings, listener), keep=listener)
+        if dead := supervisor.wait_for(lambda: _has_a_worker(url)):
+            raise SetupError(f"{dead.name} exited while starting. Its own message is above.")
+        # Flower comes last, so that its start does not delay the first reply or a recovery.
+        flower = _start_flower(supervisor, app, stack_settings)
+        print(banner(app, settings, url, flower), flush=True)
+        supervisor.restart_children_until_stopped()
+
+
+def _work(app: App, settings: Settings) -> None:
+    from flue_workers.pool.commands import run_worker
+
+    run_worker(app, settings)
+
+
+def _has_a_worker(url: str) -> bool:
+    with suppress(httpx2.TransportError):
+        response = httpx2.get(f"{url}/readyz", timeout=1, trust_env=False, verify=False)
+        return response.is_success and response.json()["workers"] > 0
+    return False
+
+
+def _start_flower(supervisor: Supervisor, app: App, settings: Settings) -> str:
+    """Return how to reach it. Loopback alone would not keep this machine's other users out."""
+    password = secrets.token_urlsafe(12)
+    own_login = os.environ.get(LOGIN_VARIABLE)
+    announced = port_or_any_free(LOOPBACK, FLOWER_PORT)
+
+    def run() -> None:
+        port = port_or_any_free(LOOPBACK, announced)
+        if port != announced:  # Another `dev` that started at the same moment got there first.
+            print(f"  Flower moved to http://{LOOPBACK}:{port}", flush=True)
+        serve_flower(app, settings, LOOPBACK, port, own_login or f"{USER}:{password}")
+
+    supervisor.start("Flower", run, graceful=False)
+    login = f"log in with {LOGIN_VARIABLE}" if own_login else f"user {USER}, password {password}"
+    return f"http://{LOOPBACK}:{announced}  ({login})"

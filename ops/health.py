@@ -1,0 +1,31 @@
+"""The containers' health checks: `health.py URL`, `health.py worker` or `health.py broker`."""
+
+import socket
+import sys
+from urllib.request import ProxyHandler, build_opener
+
+TIMEOUT = 5
+
+
+def is_healthy(subject: str) -> bool:
+    if subject.startswith("http://"):
+        with build_opener(ProxyHandler({})).open(subject, timeout=TIMEOUT):
+            return True
+
+    from flue_workers import App
+    from flue_workers.pool.celery_app import create_celery
+
+    celery = create_celery(App())
+    with celery.connection_for_write(connect_timeout=TIMEOUT) as connection:
+        connection.ensure_connection(max_retries=0)
+        if subject == "broker":
+            return True
+        on_this_host = f"*@{socket.gethostname()}"
+        replies = celery.control.ping(
+            connection=connection, pattern=on_this_host, matcher="glob", limit=1, timeout=TIMEOUT
+        )
+        return bool(replies)
+
+
+if __name__ == "__main__":
+    sys.exit(0 if is_healthy(sys.argv[1]) else 1)

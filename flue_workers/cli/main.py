@@ -35,5 +35,7 @@ def _load_env_file() -> None:
         load_dotenv(".env", encoding="utf-8-sig")
     except OSError as error:
         raise SetupError(f"Cannot read .env: {error.strerror}. Check its permissions.") from None
+    except UnicodeEncodeError:
+        raise SetupError(".env holds text that this locale cannot represent. Set PYTHONUTF8=1.") from None
     except ValueError:
         raise SetupError(".env is not UTF-8 text. Save it as UTF-8.") from None

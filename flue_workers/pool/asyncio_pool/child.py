@@ -1,0 +1,118 @@
+"""The parent's view of one child: its jobs, its health and its way out."""
+
+import asyncio
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from flue_workers.pool.asyncio_pool.job import Failure, Job, Lane
+from flue_workers.pool.asyncio_pool.wire import Message, Notice, Order, Run, encode, receive
+from flue_workers.pool.asyncio_pool.zygote import Process, Zygote
+
+CLOSING_SECONDS = 3
+
+
+class Child:
+    def __init__(self, lane: Lane) -> None:
+        self.lane = lane
+        self.jobs: dict[str, Job] = {}
+        self.ready = False
+        self.retired = False
+        self.stopping = False
+        self.killed = False
+        self.overdue = False
+        """A job passed its hard limit here and may still be running."""
+        self.has_stray_code = False
+        self.unanswered_since: float | None = time.monotonic()
+
+        # The watchdog counts these two down and up.
+        self.seconds_left = float("inf")
+        self.silent_seconds = 0
+
+        self._jobs_are_bystanders = False
+        self._process: Process | None = None
+        self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid if self._process else 0
+
+    @property
+    def in_service(self) -> bool:
+        return not (self.retired or self.killed)
+
+    @property
+    def lag(self) -> float:
+        """How long its loop has owed an answer."""
+        return 0 if self.unanswered_since is None else time.monotonic() - self.unanswered_since
+
+    def ask(self, message: Run | Order) -> None:
+        """Send something that a healthy loop answers at once."""
+        self._outbox.put_nowait(encode(message))
+        if self.unanswered_since is None:
+            self.unanswered_since = time.monotonic()
+
+    def retire(self, seconds: float) -> None:
+        if not self.retired:
+            self.retired = True
+            self.seconds_left = seconds
+            self._outbox.put_nowait(encode(Order.DRAIN))
+
+    def stop(self) -> None:
+        if not self.stopping:
+            self.retired = self.stopping = True
+            self.seconds_left = CLOSING_SECONDS
+            self._outbox.put_nowait(encode(Order.STOP))
+
+    def kill(self, *, blame_its_jobs: bool = False) -> None:
+        if not self.killed:
+            self.killed = True
+            self._jobs_are_bystanders = not blame_its_jobs
+        if self._process:
+            self._process.kill()
+
+    def failure_of_its_jobs(self) -> Failure:
+        if self._jobs_are_bystanders:
+            return Failure.BYSTANDER
+        suspects = sum(job.started for job in self.jobs.values()) + self.has_stray_code
+        return Failure.CRASHED_ALONE if suspects == 1 else Failure.CRASHED_AMONG_OTHERS
+
+    async def live(self, zygote: Zygote, on_message: Callable[["Child", Message], None]) -> int | None:
+        """Fork the process and relay all that it says. Returns its exit code, or None if it never ran."""
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                self._process = await zygote.fork(theirs)
+            if self._process is None:
+                return None
+            if self.killed:
+                self._process.kill()
+            # A process that the child forked may keep the socket open after the child's death.
+            self._process.exit_code.add_done_callback(lambda _: _stop_reading(ours))
+            await self._relay(ours, on_message)
+        self._process.kill()  # It is of no use without its socket.
+        self.unanswered_since = float("-inf")
+        return await self._process.exit_code
+
+    async def _relay(self, channel: socket.socket, on_message: Callable[["Child", Message], None]) -> None:
+        channel.setblocking(False)
+        writer = asyncio.create_task(self._write(channel))
+        async for message in receive(channel):
+            if message is not Notice.RETIRE:  # That one may come from a thread, past a blocked loop.
+                self.unanswered_since = None
+                self.silent_seconds = 0
+            on_message(self, message)
+        writer.cancel()
+        await asyncio.wait([writer])
+
+    async def _write(self, channel: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+        with suppress(OSError):
+            while True:
+                await loop.sock_sendall(channel, await self._outbox.get())
+
+
+def _stop_reading(channel: socket.socket) -> None:
+    with suppress(OSError):
+        channel.shutdown(socket.SHUT_RD)

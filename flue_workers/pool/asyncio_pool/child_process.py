@@ -1,0 +1,146 @@
+"""A child's side: one event loop that runs the jobs it is sent."""
+
+import asyncio
+import os
+import resource
+import signal
+import socket
+import threading
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, ClassVar
+
+import anyio.to_thread
+import uvloop
+
+from flue_workers.pool.asyncio_pool.plan import ChildHooks, PoolPlan
+from flue_workers.pool.asyncio_pool.tracing import run_suspendable
+from flue_workers.pool.asyncio_pool.wire import (
+    Message,
+    Notice,
+    Order,
+    Raised,
+    Returned,
+    Run,
+    Started,
+    receive,
+    send_now,
+)
+from flue_workers.pool.asyncio_pool.zygote_process import GROUP_SIGNALS, exit_now
+
+Tracers = Mapping[str, Callable[..., Any]]
+
+MIN_THREADS = 1000
+OPEN_FILE_LIMITS = (65_536, 10_240)  # macOS may refuse the first.
+
+
+def retire_this_process() -> None:
+    """Have this child replaced, and ended once its jobs have left. Only that can stop an abandoned thread.
+
+    Any thread may call it. Outside a child it does nothing.
+    """
+    if ChildProcess.current:
+        ChildProcess.current.send(Notice.RETIRE)
+
+
+class ChildProcess:
+    current: ClassVar["ChildProcess | None"] = None
+    hooks: ChildHooks
+
+    def __init__(self, parent: socket.socket, plan: PoolPlan, tracers: Tracers) -> None:
+        self._parent = parent
+        self._plan = plan
+        self._tracers = tracers
+        self._sending = threading.Lock()
+        self._jobs: set[asyncio.Task[None]] = set()
+
+    def run(self) -> None:
+        ChildProcess.current = self
+        os.register_at_fork(after_in_child=_leave_the_pool)
+        _raise_open_file_limit()
+        self._parent.setblocking(False)
+        # Not `uvloop.run`, whose clean-up waits for stuck tasks and threads.
+        uvloop.new_event_loop().run_until_complete(self._serve())
+
+    def send(self, message: Message) -> None:
+        with self._sending:
+            try:
+                send_now(self._parent, message)
+            except ConnectionError:
+                exit_now(1)
+
+    async def _serve(self) -> None:
+        loop = asyncio.get_running_loop()
+        _raise_thread_limits(max(MIN_THREADS, self._plan.slots) * 2)
+        self.hooks = self._plan.child_hooks()
+        await self.hooks.start()
+        self.send(Notice.READY)
+        async for message in receive(self._parent):
+            match message:
+                case Run():
+                    job = loop.create_task(self._run_job(message), name=message.job_id)
+                    self._jobs.add(job)
+                    job.add_done_callback(self._jobs.discard)
+                case Order.PING:
+                    self.send(Notice.PONG)
+                case Order.DRAIN:
+                    # Queued, so that the jobs sent before it have begun and can hear it.
+                    loop.call_soon(self.hooks.drain)
+                case Order.STOP:
+                    await self.hooks.close()
+                    exit_now(0)
+
+    async def _run_job(self, run: Run) -> None:
+        self.send(Started(run.job_id))
+        soft_timer = _cancel_current_task_at(run.soft_deadline)
+        try:
+            self.send(await self._trace(run))
+        finally:
+            if soft_timer:
+                soft_timer.cancel()
+
+    async def _trace(self, run: Run) -> Returned | Raised:
+        request = run.request
+        try:
+            value, failure, seconds, text = await run_suspendable(
+                self._tracers[run.task], run.job_id, request["args"], request["kwargs"], request
+            )
+        except Exception as error:
+            return Raised(run.job_id, repr(error), traceback.format_exc())
+        if failure:
+            return Raised(run.job_id, repr(failure.retval), str(value.traceback))
+        return Returned(run.job_id, text, seconds)
+
+
+def _cancel_current_task_at(deadline: float | None) -> asyncio.TimerHandle | None:
+    task = asyncio.current_task()
+    if deadline is None or task is None:
+        return None
+    return asyncio.get_running_loop().call_later(deadline - time.monotonic(), task.cancel)
+
+
+def _raise_thread_limits(threads: int) -> None:
+    """Sync tools wait in threads, and the defaults would let only a few dozen wait at once."""
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(threads))
+    anyio.to_thread.current_default_thread_limiter().total_tokens = threads
+
+
+def _raise_open_file_limit() -> None:
+    """Each slot may hold a connection to a model, and the usual limit is 1,024 or less."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in OPEN_FILE_LIMITS:
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        with suppress(ValueError, OSError):
+            if 0 <= soft < allowed:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+            return
+
+
+def _leave_the_pool() -> None:
+    """A process that user code forks is an ordinary one, which signals can stop."""
+    ChildProcess.current = None
+    for number in GROUP_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)

@@ -1,0 +1,55 @@
+"""One task message, from its arrival in the pool to its end."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+
+class Lane(Enum):
+    WORK = auto()
+    CONTROL = auto()
+    """One child that runs no user code, so that full or stuck workers cannot starve it."""
+    QUARANTINE = auto()
+    """Short-lived children for jobs that are suspected of crashing their process."""
+
+
+class Failure(Enum):
+    """Every way for a job to end without returning."""
+
+    RAISED = auto()
+    CRASHED_ALONE = auto()
+    CRASHED_AMONG_OTHERS = auto()
+    BYSTANDER = auto()
+    """The pool killed its process over another job, or shut down before it had ended."""
+    TIMED_OUT = auto()
+
+
+@dataclass(eq=False)
+class Job:
+    id: str
+    task: str
+    request: dict[str, Any]
+    lane: Lane
+    soft_limit: float | None
+    hard_limit: float | None
+
+    # Celery's callbacks, which only the consumer's thread may call.
+    on_accepted: Callable[[int, float], None]
+    on_result: Callable[[tuple[bool, object, float | None]], None]
+    on_timeout: Callable[[bool, float | None], None]
+
+    started: bool = False
+    revoked: bool = False
+    terminated: bool = False
+    hard_timer: asyncio.TimerHandle | None = None
+
+    @property
+    def kwargs(self) -> Mapping[str, Any]:
+        kwargs: Mapping[str, Any] = self.request["kwargs"]
+        return kwargs
+
+    def terminate(self, signal: int) -> None:
+        """Celery calls this once it has announced the job as revoked. No signal is sent."""
+        self.terminated = True

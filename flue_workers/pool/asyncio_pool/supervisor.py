@@ -1,0 +1,190 @@
+"""Keeps the children alive and gives them jobs. Every job that it is given ends exactly once.
+
+All of it runs on one event loop, in the parent's supervisor thread.
+"""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from typing import Protocol
+
+from flue_workers.pool.asyncio_pool import placement, watchdog
+from flue_workers.pool.asyncio_pool.child import Child
+from flue_workers.pool.asyncio_pool.job import Failure, Job, Lane
+from flue_workers.pool.asyncio_pool.plan import PoolPlan
+from flue_workers.pool.asyncio_pool.wire import Message, Notice, Order, Raised, Returned, Run, Started
+from flue_workers.pool.asyncio_pool.zygote import Zygote
+
+log = logging.getLogger(__name__)
+
+HANDOVER_SECONDS = 2  # After the grace period, for jobs to record that they are leaving.
+RESPAWN_PAUSE = 1
+THAW_SECONDS = 1
+
+
+class Listener(Protocol):
+    def job_started(self, job: Job, pid: int) -> None: ...
+
+    def job_returned(self, job: Job, returned: Returned) -> None: ...
+
+    def job_failed(self, job: Job, failure: Failure, raised: Raised | None = None) -> None: ...
+
+
+class Supervisor:
+    def __init__(self, zygote: Zygote, processes: int, plan: PoolPlan, listener: Listener) -> None:
+        self.children: list[Child] = []
+        self._zygote = zygote
+        self._plan = plan
+        self._listener = listener
+        self._wanted = {Lane.WORK: processes, Lane.CONTROL: 1}
+        self._waiting: dict[Lane, deque[Job]] = {lane: deque() for lane in Lane}
+        self._closed_lanes: set[Lane] = set()
+        self._tasks = asyncio.TaskGroup()
+        self._stopped = asyncio.Event()
+
+    async def run(self) -> None:
+        """Supervise until `stop` or `kill` has taken effect. Raises if the pool broke instead."""
+        async with self._tasks:
+            listening = self._tasks.create_task(self._zygote.listen())
+            listening.add_done_callback(lambda _: self.kill())
+            watching = self._tasks.create_task(watchdog.watch(self.children, self._plan.blocked_limit))
+            self._settle()
+            await self._stopped.wait()
+            zygote_died = not listening.cancel()
+            watching.cancel()
+        if zygote_died:
+            raise ChildProcessError("The pool's zygote process died.")
+
+    def submit(self, job: Job) -> None:
+        self._waiting[job.lane].append(job)
+        self._settle()
+
+    def drain(self) -> None:
+        """Start no more user code, and ask what is running to leave. Control jobs still run."""
+        self._close_lanes(Lane.WORK, Lane.QUARANTINE)
+
+    def stop(self) -> None:
+        self._close_lanes(*Lane)
+
+    def kill(self) -> None:
+        for child in self.children:
+            child.kill()
+        self.stop()
+
+    def _close_lanes(self, *lanes: Lane) -> None:
+        self._closed_lanes.update(lanes)
+        for child in self.children:
+            if child.lane in lanes:
+                child.retire(self._plan.shutdown_grace + HANDOVER_SECONDS)
+        self._settle()
+
+    def _settle(self) -> None:
+        """Bring the pool in line with whatever has just changed."""
+        for child in self.children:
+            if not child.jobs and (child.retired or child.lane is Lane.QUARANTINE):
+                child.stop()
+        for lane, waiting in self._waiting.items():
+            if lane in self._closed_lanes:
+                while waiting:
+                    self._listener.job_failed(waiting.popleft(), Failure.BYSTANDER)
+                continue
+            for _ in range(self._wanted.get(lane, 0) - len(self._in_service(lane))):
+                self._spawn(lane)
+            while waiting and (chosen := self._choose_child(lane)):
+                self._place(waiting.popleft(), chosen)
+        if not self.children and len(self._closed_lanes) == len(Lane):
+            self._stopped.set()
+
+    def _in_service(self, lane: Lane) -> list[Child]:
+        return [child for child in self.children if child.lane is lane and child.in_service]
+
+    def _choose_child(self, lane: Lane) -> Child | None:
+        children = self._in_service(lane)
+        match lane:
+            case Lane.WORK:
+                return placement.least_loaded(children, self._plan.slots)
+            case Lane.CONTROL:
+                return placement.least_loaded(children, float("inf"))
+            case Lane.QUARANTINE if len(children) < self._plan.max_quarantined:
+                return self._spawn(lane)
+            case Lane.QUARANTINE:
+                return placement.any_responsive(children)
+
+    def _place(self, job: Job, child: Child) -> None:
+        child.jobs[job.id] = job
+        soft_deadline = time.monotonic() + job.soft_limit if job.soft_limit else None
+        child.ask(Run(job.id, job.task, job.request, soft_deadline))
+        if job.hard_limit:
+            self._set_hard_timer(job, child, job.hard_limit)
+
+    def _take(self, job_id: str, child: Child) -> Job:
+        job = child.jobs.pop(job_id)
+        if job.hard_timer:
+            job.hard_timer.cancel()
+        return job
+
+    def _set_hard_timer(self, job: Job, child: Child, seconds: float) -> None:
+        due = time.monotonic() + seconds
+        job.hard_timer = asyncio.get_running_loop().call_later(seconds, self._on_hard_limit, job, child, due)
+
+    def _on_hard_limit(self, job: Job, child: Child, due: float) -> None:
+        if time.monotonic() - due > THAW_SECONDS:
+            # The whole worker was frozen, so the soft limit has not had its turn yet.
+            self._set_hard_timer(job, child, THAW_SECONDS)
+            return
+        self._listener.job_failed(self._take(job.id, child), Failure.TIMED_OUT)
+        child.overdue = True
+        child.ask(Order.PING)
+        self._retire_over_stray_code(child)
+        self._settle()
+
+    def _retire_over_stray_code(self, child: Child) -> None:
+        child.has_stray_code = True
+        if not child.in_service:
+            return
+        log.warning("Replacing pool process %d: it runs code that cannot be stopped", child.pid)
+        child.retire(self._plan.shutdown_grace + HANDOVER_SECONDS)
+        lingering = [other for other in self.children if other.has_stray_code and not other.killed]
+        if len(lingering) > max(self._plan.max_retired, self._wanted[Lane.WORK]):
+            oldest = min(lingering, key=lambda other: other.seconds_left)
+            log.warning("Killing pool process %d: too many retired processes are still running", oldest.pid)
+            oldest.kill()
+
+    def _on_message(self, child: Child, message: Message) -> None:
+        # A job that passed its hard limit is no longer in `child.jobs`, so its late result is dropped.
+        match message:
+            case Notice.READY:
+                child.ready = True
+            case Notice.RETIRE:
+                self._retire_over_stray_code(child)
+            case Started(job_id) if job_id in child.jobs:
+                child.jobs[job_id].started = True
+                self._listener.job_started(child.jobs[job_id], child.pid)
+            case Returned(job_id) if job_id in child.jobs:
+                self._listener.job_returned(self._take(job_id, child), message)
+            case Raised(job_id) if job_id in child.jobs:
+                self._listener.job_failed(self._take(job_id, child), Failure.RAISED, message)
+        self._settle()
+
+    def _spawn(self, lane: Lane) -> Child:
+        child = Child(lane)
+        self.children.append(child)
+        self._tasks.create_task(self._see_through(child))
+        return child
+
+    async def _see_through(self, child: Child) -> None:
+        code = await child.live(self._zygote, self._on_message)
+        failure = child.failure_of_its_jobs()
+        if failure is not Failure.BYSTANDER and not child.stopping:
+            log.error("Pool process %d ended with code %s; jobs in it: %d", child.pid, code, len(child.jobs))
+        if not child.ready and not child.retired:
+            # It keeps its place for a moment, or a child that cannot start would be forked in a tight loop.
+            await asyncio.sleep(RESPAWN_PAUSE)
+        self.children.remove(child)
+        for job in [self._take(job_id, child) for job_id in reversed(list(child.jobs))]:
+            if job.started:
+                self._listener.job_failed(job, failure)
+            else:
+                self._waiting[job.lane].appendleft(job)
+        self._settle()

@@ -1,0 +1,69 @@
+from collections import Counter
+
+from flue_workers.pool.asyncio_pool.child import Child
+from flue_workers.pool.asyncio_pool.job import Lane
+from flue_workers.pool.asyncio_pool.placement import any_responsive, least_loaded
+from tests.pool.toy_worker import expect_exit
+
+
+def test_jobs_spread_over_children_and_wait_beyond_the_slots(start_worker):
+    worker = start_worker(processes=2, slots=2)
+    pids = [worker.begin(job) for job in "abcd"]
+    assert sorted(Counter(pids).values()) == [2, 2]
+
+    worker.send("extra")
+    assert worker.complete("drive", task="control") not in pids
+    assert [job["id"] for job in worker.inspect("reserved")] == ["extra"]
+    assert not worker.notes("start", job="extra")
+
+    worker.release("c")
+    assert worker.expect("end", job="extra")["pid"] == pids[2]
+
+
+def test_suspects_get_a_fresh_child_each_up_to_a_cap(start_worker):
+    worker = start_worker()
+    ordinary = worker.begin("ordinary")
+    quarantined = {worker.begin(job, isolate=True) for job in "abcd"}
+    assert len(quarantined) == 4 and ordinary not in quarantined
+    assert worker.begin("e", isolate=True) in quarantined
+
+    for job in "abcde":
+        worker.release(job)
+    for pid in quarantined:
+        expect_exit(pid)
+    assert not worker.notes("failure")
+
+
+def test_a_message_for_a_held_job_is_dropped(start_worker):
+    worker = start_worker()
+    worker.begin("twice")
+    worker.send("twice", "wait")
+    worker.complete("later")
+    assert len(worker.notes("start", job="twice")) == 1
+    assert [job["id"] for job in worker.inspect("active")] == ["twice"]
+    assert "twice" not in worker.log()
+
+
+def test_unknown_and_malformed_messages_are_dropped(start_worker):
+    worker = start_worker()
+    worker.send("first", task="from-the-future")
+    worker.send("second", task="from-the-future")
+    worker.send("third", time_limit="soon")
+    worker.send("fourth", serializer="pickle")
+    worker.complete("known")
+    assert worker.log().count("from-the-future") == 1
+    assert worker.log().count("malformed") == 2
+    assert len(worker.notes("start")) == 1
+
+
+def test_a_thousand_threads_can_wait_at_once(start_worker):
+    assert start_worker().complete("threads", how="fill threads")
+
+
+def test_an_unresponsive_child_gets_no_work():
+    blocked, busy = Child(Lane.WORK), Child(Lane.WORK)
+    blocked.ready = busy.ready = True
+    blocked.unanswered_since -= 10
+    busy.unanswered_since, busy.jobs = None, dict.fromkeys("abc")
+    assert least_loaded([blocked, busy], slots=4) is any_responsive([blocked, busy]) is busy
+    assert least_loaded([blocked, busy], slots=3) is None

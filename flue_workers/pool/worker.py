@@ -1,0 +1,64 @@
+"""A worker with an identity in the ledger, a queue of its own and an embedded beat."""
+
+import socket
+import threading
+from typing import TYPE_CHECKING, Any
+
+from celery.beat import Service
+from celery.utils.nodenames import default_nodename
+
+from flue_workers.coordination.tasks import DRIVE_QUEUE, worker_queue
+from flue_workers.engine.membership import Membership
+from flue_workers.engine.runtime import Runtime
+from flue_workers.ids import new_id
+from flue_workers.pool.asyncio_pool.worker import AsyncioWorker
+from flue_workers.pool.beat import DriveScheduler
+from flue_workers.pool.broker import plain_queue
+from flue_workers.pool.membership_thread import MembershipThread
+
+if TYPE_CHECKING:
+    from flue_workers.pool.celery_app import FlueCelery
+
+
+class FlueWorker(AsyncioWorker):
+    app: "FlueCelery"
+    _membership: MembershipThread | None = None
+    _beat: Service | None = None
+
+    def __init__(self, hostname: str | None = None, **options: Any) -> None:
+        self.worker_id = new_id("wrk")
+        if hostname in (None, default_nodename("")):
+            hostname = f"{self.worker_id}@{socket.gethostname()}"
+        super().__init__(hostname=hostname, **options)
+
+    def setup_queues(self, include: Any, exclude: Any = None) -> None:
+        super().setup_queues(include, exclude)
+        queues = self.app.amqp.queues
+        named = list(queues.consume_from)
+        self._agents = [name for name, agent in self.app.flue_app.agents.items() if agent.queue in named]
+        for name in (*named, DRIVE_QUEUE, worker_queue(self.worker_id)):
+            queues.select_add(plain_queue(name))
+
+    def on_consumer_ready(self, consumer: Any) -> None:
+        # Only now, because the ledger sends work to a worker as soon as it sees its heartbeat.
+        self._membership = MembershipThread(self.pool, self.app.make_runtime, self._join)
+        self.pool.observer = self._membership
+        self._beat = Service(self.app, scheduler_cls=DriveScheduler)
+        threading.Thread(target=self._beat.start, name="beat", daemon=True).start()
+        super().on_consumer_ready(consumer)
+
+    def on_close(self) -> None:
+        if self._beat:
+            self._beat.stop()
+        super().on_close()
+
+    def on_stopped(self) -> None:
+        if self._membership:
+            self._membership.leave()
+        super().on_stopped()
+
+    def _join(self, runtime: Runtime) -> Membership:
+        slots = self.pool.num_processes * self.app.settings.slots
+        return Membership(
+            runtime, worker_id=self.worker_id, name=self.hostname, slots=slots, agents=self._agents
+        )

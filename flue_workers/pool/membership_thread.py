@@ -7,13 +7,14 @@ import logging
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from typing import Any, Final
+from typing import Any
 
 import uvloop
 
 from flue_workers.engine.membership import Membership
 from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import SetupError
+from flue_workers.ledger.recovery import Cause
 from flue_workers.ledger.rows import Claim
 from flue_workers.pool.asyncio_pool.job import Failure
 from flue_workers.pool.asyncio_pool.pool import AsyncioPool
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 LEAVING_SECONDS = 3
 
-CAUSES: Final[dict[Failure, Any]] = {
+CAUSES: dict[Failure, Cause] = {
     Failure.RAISED: "crashed",
     Failure.CRASHED_ALONE: "crashed",
     Failure.CRASHED_AMONG_OTHERS: "crashed_among_others",

@@ -20,7 +20,7 @@ async def run_drive(runtime: Runtime) -> None:
     await drive(runtime)
 
 
-async def run_attempt(runtime: Runtime, *, submission: Any, instance: Any, fence: int, **_: object) -> str:
+async def run_attempt(runtime: Runtime, *, submission: str, instance: str, fence: int, **_: object) -> str:
     return await attempt(runtime, Claim(submission=submission, instance=instance, fence=fence))
 
 

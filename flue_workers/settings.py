@@ -1,9 +1,10 @@
 """Every setting, read from `FLUE_*` environment variables."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from flue_workers.errors import SetupError
@@ -15,6 +16,13 @@ def _split_commas(value: object) -> object:
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
     return value
+
+
+def _origins(values: list[str]) -> list[str]:
+    origins = [value.rstrip("/").lower() for value in values]
+    if not all(re.fullmatch(r"[a-z][a-z0-9+.-]*://[^/*]+", origin) for origin in origins):
+        raise ValueError("list each origin in full, as in https://app.example.com")
+    return origins
 
 
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
@@ -34,7 +42,7 @@ class Settings(BaseSettings):
 
     # Access
     token: SecretStr | None = None
-    cors_origins: CommaList = []
+    cors_origins: Annotated[CommaList, AfterValidator(_origins)] = []
 
     # Workers
     processes: Count | None = None
@@ -42,6 +50,7 @@ class Settings(BaseSettings):
     lease: Seconds = 3
     shutdown_grace: Seconds = 25
     hard_limit_grace: Seconds = 1
+    stream_window: Seconds = 0.05
 
     # Limits
     max_body_bytes: Count = 32 * MEBIBYTE
@@ -54,9 +63,23 @@ class Settings(BaseSettings):
     tenant_concurrency: Count | None = None
     max_depth: Count = 4
     max_children: Count = 10_000
-    max_delegations: Count = 32
+    max_delegations: Count = 64
+    max_schedules: Count = 1000
 
-    # Logs
+    # Sockets
+    max_frame_bytes: Count = 2 * MEBIBYTE
+    max_frames_per_second: Count = 200
+    max_socket_queue_bytes: Count = 8 * MEBIBYTE
+
+    # Webhooks
+    webhook_urls: CommaList = Field([], repr=False)
+    webhook_secret: SecretStr | None = None
+
+    # Retention
+    retention_days: Seconds | None = None
+
+    # Monitoring
+    flower_url: str | None = None
     log_level: str = "INFO"
     log_format: Literal["text", "json"] | None = None
 
@@ -68,10 +91,14 @@ class Settings(BaseSettings):
             first = error.errors()[0]
             raise SetupError(f"FLUE_{str(first['loc'][0]).upper()} is not valid: {first['msg']}.") from None
 
-    def store_urls(self) -> tuple[str, str]:
-        """The ledger's URL and Redis's URL."""
+    def required_database_url(self) -> str:
         if not self.database_url:
             raise SetupError("FLUE_DATABASE_URL is not set. Give it a postgresql:// or sqlite:/// URL.")
+        return self.database_url
+
+    def store_urls(self) -> tuple[str, str]:
+        """The ledger's URL and Redis's URL."""
+        database_url = self.required_database_url()
         if not self.redis_url:
             raise SetupError("FLUE_REDIS_URL is not set. Give it a redis://, rediss:// or unix:// URL.")
-        return self.database_url, self.redis_url
+        return database_url, self.redis_url

@@ -1,0 +1,117 @@
+"""The set of agents that a deployment serves."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from flue_workers.address import Address
+from flue_workers.definition import AgentDefinition, BusyPolicy, H, Handler
+from flue_workers.errors import Refusal, SetupError
+
+if TYPE_CHECKING:
+    from pydantic_ai.agent import AbstractAgent
+
+AgentNames = Sequence[str | AgentDefinition]
+
+
+class App:
+    def __init__(self, *, model_rate_limits: Mapping[str, float] | None = None) -> None:
+        """`model_rate_limits` maps a model's name to the requests a minute that the cluster may make."""
+        self.agents: dict[str, AgentDefinition] = {}
+        self.model_rate_limits = dict(model_rate_limits or {})
+        self.authorizer: Handler | None = None
+        if not all(rate > 0 for rate in self.model_rate_limits.values()):
+            raise ValueError("A model's rate limit must be above zero.")
+
+    def agent(
+        self,
+        name: str,
+        model_loop: "AbstractAgent[Any, Any] | None" = None,
+        *,
+        timeout: float = 3600,
+        max_attempts: int = 10,
+        max_steps: int = 200,
+        stall_timeout: float = 120,
+        tool_timeout: float | None = None,
+        abort_grace: float | None = None,
+        approval_timeout: float | None = None,
+        deps: Handler | None = None,
+        state: Any = None,
+        parents: AgentNames = (),
+        create_on_connect: bool = True,
+        delegates: AgentNames = (),
+        when_busy: BusyPolicy = "join",
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        concurrency: int | None = None,
+        queue: str = "flue",
+    ) -> AgentDefinition:
+        """Serve an agent at `/agents/{name}/{id}`. Times are in seconds and `max_cost` in US dollars."""
+        if name in self.agents:
+            raise ValueError(f"There is already an agent named {name!r}.")
+        self.agents[name] = AgentDefinition(
+            name,
+            model_loop,
+            timeout=timeout,
+            max_attempts=max_attempts,
+            max_steps=max_steps,
+            stall_timeout=stall_timeout,
+            tool_timeout=tool_timeout,
+            abort_grace=abort_grace,
+            approval_timeout=approval_timeout,
+            deps=deps,
+            state=state,
+            parents=_names(parents),
+            create_on_connect=create_on_connect,
+            delegates=_names(delegates),
+            when_busy=when_busy,
+            max_tokens=max_tokens,
+            max_cost=max_cost,
+            concurrency=concurrency,
+            queue=queue,
+        )
+        return self.agents[name]
+
+    def authorize(self, function: H) -> H:
+        """Let `function(connection)` admit requests by returning a `Principal`, or refuse with None."""
+        self.authorizer = function
+        return function
+
+    def check(self) -> None:
+        """Refuse to start with a name that refers to no agent."""
+        for agent in self.agents.values():
+            for name in (*agent.parents, *agent.delegates):
+                if name not in self.agents:
+                    raise SetupError(
+                        f"The agent {agent.name!r} names {name!r}, which this app does not define."
+                    )
+            for name in agent.delegates:
+                if self.agents[name].model_loop is None:
+                    raise SetupError(f"The agent {agent.name!r} delegates to {name!r}, which has no model.")
+
+    def route(self, address: Address) -> list[AgentDefinition]:
+        """The definition at each hop of `address`. Refuses a path that this app cannot hold."""
+        definitions: list[AgentDefinition] = []
+        for hop in address.hops:
+            definition = self.agents.get(hop.agent)
+            if definition is None:
+                raise Refusal(404, "agent_not_found", f"There is no agent named {hop.agent!r}.")
+            if definitions and not _may_hold(definitions[-1], definition):
+                message = f"{hop.agent!r} cannot be a child of {definitions[-1].name!r}."
+                raise Refusal(404, "agent_not_found", message, "Name the parent in the child's `parents`.")
+            if not definitions and definition.parents:
+                message = f"{hop.agent!r} lives only under a parent."
+                raise Refusal(
+                    404, "agent_not_found", message, f"Its parents: {', '.join(definition.parents)}."
+                )
+            definitions.append(definition)
+        return definitions
+
+
+def _may_hold(parent: AgentDefinition, child: AgentDefinition) -> bool:
+    return parent.name in child.parents or child.name in parent.delegates
+
+
+def _names(agents: AgentNames) -> tuple[str, ...]:
+    if isinstance(agents, str):
+        return (agents,)
+    return tuple(agent if isinstance(agent, str) else agent.name for agent in agents)

@@ -1,0 +1,116 @@
+"""An agent's definition: its model loop, limits and handlers."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, get_args, overload
+
+if TYPE_CHECKING:
+    from pydantic_ai.agent import AbstractAgent
+
+BusyPolicy = Literal["join", "queue", "interrupt", "reject"]
+Handler = Callable[..., Any]
+H = TypeVar("H", bound=Handler)
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_POSITIVE = (
+    "timeout",
+    "max_attempts",
+    "max_steps",
+    "stall_timeout",
+    "tool_timeout",
+    "approval_timeout",
+    "max_tokens",
+    "max_cost",
+    "concurrency",
+)
+
+
+class RpcMethod(NamedTuple):
+    function: Handler
+    streaming: bool
+
+
+@dataclass(eq=False)
+class AgentDefinition:
+    """What `App.agent` returns. Its decorators register a function and return it unchanged."""
+
+    name: str
+    model_loop: "AbstractAgent[Any, Any] | None"
+    _: KW_ONLY
+    timeout: float
+    max_attempts: int
+    max_steps: int
+    stall_timeout: float
+    tool_timeout: float | None
+    abort_grace: float | None
+    approval_timeout: float | None
+    deps: Handler | None
+    state: Any
+    parents: Sequence[str]
+    create_on_connect: bool
+    delegates: Sequence[str]
+    when_busy: BusyPolicy
+    max_tokens: int | None
+    max_cost: float | None
+    concurrency: int | None
+    queue: str
+
+    rpc_methods: dict[str, RpcMethod] = field(default_factory=dict, init=False)
+    callbacks: dict[str, Handler] = field(default_factory=dict, init=False)
+    handlers: dict[Literal["connect", "message", "close", "gate"], Handler] = field(
+        default_factory=dict, init=False
+    )
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not _NAME.fullmatch(self.name):
+            raise ValueError(f"An agent's name is 1-64 letters, digits, '-', '_' or '.', not {self.name!r}.")
+        if self.model_loop is not None and not hasattr(self.model_loop, "iter"):
+            raise TypeError(f"Agent {self.name!r} needs a pydantic_ai.Agent, not {self.model_loop!r}.")
+        if self.when_busy not in get_args(BusyPolicy):
+            raise ValueError(f"when_busy is one of {get_args(BusyPolicy)}, not {self.when_busy!r}.")
+        if self.deps is not None and not callable(self.deps):
+            raise TypeError("deps is a function of the instance, such as `deps=lambda me: my_deps`.")
+        for option in _POSITIVE:
+            if (value := getattr(self, option)) is not None and not value > 0:
+                raise ValueError(f"{option} must be above zero, not {value!r}.")
+
+    @overload
+    def rpc(self, function: H, /) -> H: ...
+
+    @overload
+    def rpc(self, /, *, streaming: bool = False) -> Callable[[H], H]: ...
+
+    def rpc(self, function: H | None = None, /, *, streaming: bool = False) -> H | Callable[[H], H]:
+        """Let sockets call `function(me, *args)`, or `function(me, stream, *args)` if streaming."""
+
+        def register(function: H) -> H:
+            self.rpc_methods[function.__name__] = RpcMethod(function, streaming)
+            return function
+
+        return register if function is None else register(function)
+
+    def on_connect(self, function: H) -> H:
+        """Run `function(me, socket)` for each new socket."""
+        self.handlers["connect"] = function
+        return function
+
+    def on_message(self, function: H) -> H:
+        """Run `function(me, socket, message)` for each frame that is not state or RPC."""
+        self.handlers["message"] = function
+        return function
+
+    def on_close(self, function: H) -> H:
+        """Run `function(me, socket)` when a socket closes, unless its instance was deleted."""
+        self.handlers["close"] = function
+        return function
+
+    def gate(self, function: H) -> H:
+        """Run `function(me, request)` before a child is reached. To refuse, return False or raise."""
+        self.handlers["gate"] = function
+        return function
+
+    def callback(self, function: H) -> H:
+        """Let schedules run `function(me)`, or `function(me, payload)`."""
+        self.callbacks[function.__name__] = function
+        return function

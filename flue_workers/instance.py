@@ -1,0 +1,135 @@
+"""What tools, handlers and callbacks can do with the instance that they run in."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from flue_workers.definition import BusyPolicy
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Child:
+    agent: str
+    name: str
+    uid: str
+    path: str
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Schedule:
+    id: str
+    callback: str
+    payload: Any
+    next_at: datetime
+    every: float | None
+    cron: str | None
+    timezone: str | None
+
+
+class Instance(ABC):
+    """One agent at one path.
+
+    Every write raises `InstanceDeleted` once the instance is gone, and `Superseded` once the attempt
+    or firing that makes it has lost its claim.
+    """
+
+    path: str
+    uid: str
+    tenant: str
+    agent: str
+    name: str
+    #: What the message that created the instance carried as `initialData`.
+    initial_data: Any
+
+    @property
+    @abstractmethod
+    def state(self) -> Any:
+        """A copy of the state as of the start of this tool call or handler, or of its last edit."""
+
+    @abstractmethod
+    def edit_state(self) -> AbstractAsyncContextManager[Any]:
+        """Lock the state and give it out to change in place. It is stored unless the block raises."""
+
+    @abstractmethod
+    async def submit(
+        self, body: str, *, idempotency_key: str | None = None, when_busy: BusyPolicy | None = None
+    ) -> str:
+        """Send a message to this instance's conversation. Returns the submission's id."""
+
+    @abstractmethod
+    async def emit(self, name: str, data: Any) -> None:
+        """Show `data` as the part `data-<name>` of the reply being written, replacing an earlier one."""
+
+    @abstractmethod
+    async def step(self, name: str, fn: Callable[[str], T | Awaitable[T]]) -> T:
+        """Run `fn(idempotency_key)` and store its JSON result; a rerun gets that result instead.
+
+        A crash inside `fn` runs it again with the same key.
+        """
+
+    @abstractmethod
+    async def broadcast(self, message: Any) -> None:
+        """Send a frame to this instance's open sockets: text as it is, anything else as JSON."""
+
+    @abstractmethod
+    async def schedule(
+        self,
+        callback: str | Callable[..., Any],
+        payload: Any = None,
+        *,
+        at: datetime | None = None,
+        delay: float | timedelta | None = None,
+        every: float | timedelta | None = None,
+        cron: str | None = None,
+        timezone: str = "UTC",
+    ) -> Schedule:
+        """Run one of this agent's callbacks later. Give exactly one of `at`, `delay`, `every` and `cron`."""
+
+    @abstractmethod
+    async def schedules(self) -> list[Schedule]:
+        """This instance's schedules, the soonest first."""
+
+    @abstractmethod
+    async def cancel_schedule(self, schedule_id: str) -> bool:
+        """Remove a schedule. Returns whether it existed."""
+
+    @abstractmethod
+    async def destroy(self) -> None:
+        """Delete this instance and its subtree."""
+
+    @abstractmethod
+    async def children(self) -> list[Child]:
+        """The direct children, the oldest first."""
+
+    @abstractmethod
+    async def spawn(self, agent_name: str, name: str, *, initial_data: Any = None) -> "Instance":
+        """Get the child, creating it if need be."""
+
+    @abstractmethod
+    async def has_child(self, agent_name: str, name: str) -> bool: ...
+
+    @abstractmethod
+    async def abort_child(self, agent_name: str, name: str) -> bool:
+        """Abort the child's submissions, keeping its state and sockets. Returns whether it had any."""
+
+    @abstractmethod
+    async def delete_child(self, agent_name: str, name: str) -> None:
+        """Delete the child and its subtree, if it exists."""
+
+
+running_instance: ContextVar[Instance] = ContextVar("running_instance")
+
+
+def current() -> Instance:
+    """The instance that the calling tool, handler or callback runs in."""
+    try:
+        return running_instance.get()
+    except LookupError:
+        raise RuntimeError("current() works only inside a tool, handler or callback of an agent.") from None

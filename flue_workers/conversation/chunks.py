@@ -1,0 +1,97 @@
+"""Builders for the chunks of Flue's protocol."""
+
+from typing import Any, Literal
+
+from flue_workers.conversation.encoding import Json, present, timestamp
+from flue_workers.ids import new_id
+
+TextKind = Literal["text", "reasoning"]
+
+
+def text_part(text: str) -> Json:
+    return {"type": "text", "text": text, "state": "done"}
+
+
+def message_appended(role: str, purpose: str, display: str, parts: list[Json], **more: Any) -> Json:
+    message = present(
+        id=new_id("entry"),
+        role=role,
+        purpose=purpose,
+        display=display,
+        parts=parts,
+        timestamp=timestamp(),
+        **more,
+    )
+    return message_replaced(message)
+
+
+def message_replaced(message: Json) -> Json:
+    return {"type": "message-appended", "message": message}
+
+
+def marker(tag: str, text: str, display: str, attributes: Json | None = None, **more: Any) -> Json:
+    signal = present(tagName=tag, attributes=attributes)
+    return message_appended("system", "advisory", display, [text_part(text)], signal=signal, **more)
+
+
+def recovery_markers() -> list[Json]:
+    return [
+        marker("stream_interrupted", "The reply was interrupted.", "hidden"),
+        marker("stream_continued", "The reply continues from where it stopped.", "hidden"),
+    ]
+
+
+def message_started(message_id: str, submission_id: str) -> Json:
+    return {
+        "type": "message-started",
+        "messageId": message_id,
+        "submissionId": submission_id,
+        "turnId": new_id("turn"),
+        "timestamp": timestamp(),
+    }
+
+
+def message_delta(message_id: str, kind: TextKind, delta: str) -> Json:
+    return {"type": "message-delta", "messageId": message_id, "kind": kind, "delta": delta}
+
+
+def message_completed(message_id: str) -> Json:
+    return {"type": "message-completed", "messageId": message_id, "timestamp": timestamp()}
+
+
+def tool_input(message_id: str, call_id: str, tool_name: str, arguments: Any) -> Json:
+    return {
+        "type": "tool-input",
+        "messageId": message_id,
+        "toolCallId": call_id,
+        "toolName": tool_name,
+        "input": arguments,
+        "timestamp": timestamp(),
+    }
+
+
+def tool_output(call_id: str, output: Any, duration_ms: int | None = None) -> Json:
+    return _tool_result("tool-output", call_id, duration_ms) | {"output": output}
+
+
+def tool_error(call_id: str, text: str, duration_ms: int | None = None) -> Json:
+    return _tool_result("tool-output-error", call_id, duration_ms) | {"errorText": text}
+
+
+def _tool_result(kind: str, call_id: str, duration_ms: int | None) -> Json:
+    return present(type=kind, toolCallId=call_id, durationMs=duration_ms, timestamp=timestamp())
+
+
+def data_part(message_id: str, name: str, data: Any) -> Json:
+    return {"type": "data-part", "messageId": message_id, "name": name, "data": data}
+
+
+def submission_settled(submission_id: str, outcome: str, error: Json | None, answered_by: str | None) -> Json:
+    return present(
+        type="submission-settled",
+        submissionId=submission_id,
+        outcome=outcome,
+        timestamp=timestamp(),
+        error=error,
+        answeredBySubmissionId=answered_by,
+    )

@@ -1,0 +1,74 @@
+"""What the stream gains when a reply stops short, whoever stops it."""
+
+from flue_workers.conversation import chunks
+from flue_workers.conversation.batch import Batch
+from flue_workers.conversation.encoding import Json, dumps
+from flue_workers.conversation.endings import Ending
+from flue_workers.conversation.transcript import Transcript
+
+INTERRUPTED = dumps(
+    {
+        "type": "interrupted",
+        "message": "The call was interrupted before its result was stored. Its outcome is unknown: "
+        "it may or may not have taken effect.",
+    }
+)
+NOT_RUN = dumps({"type": "interrupted", "message": "The reply ended before this call ran."})
+APPROVALS = "approvals"
+
+_MARKED_ERRORS = {
+    "submission_aborted": ("submission_aborted", "aborted"),
+    "submission_retry_exhausted": ("submission_interrupted", "exhausted_retry_budget"),
+    "submission_interrupted": ("submission_interrupted", "interrupted_before_input"),
+}
+
+
+def close_step(transcript: Transcript) -> Batch:
+    """End a model step that was cut off, keeping its text for the model to continue from."""
+    if transcript.response is None or not transcript.step_is_open:
+        return Batch()
+    note = {"type": "partial", "text": transcript.step_text()}
+    return Batch([chunks.message_completed(transcript.response["id"])], [note])
+
+
+def close_response(transcript: Transcript, started: set[str]) -> Batch:
+    """Leave nothing of the response streaming, running or asking for approval."""
+    batch = close_step(transcript)
+    batch.chunks += [
+        chunks.tool_error(call_id, INTERRUPTED if call_id in started else NOT_RUN)
+        for call_id in transcript.open_calls()
+    ]
+    if (response := transcript.response) and any(
+        part["type"] == f"data-{APPROVALS}" and part["data"] for part in response["parts"]
+    ):
+        batch.chunks.append(chunks.data_part(response["id"], APPROVALS, []))
+    return batch
+
+
+def settlement(submission_id: str, ending: Ending, answered_by: str | None) -> list[Json]:
+    """One submission's settlement, after its marker if it was aborted or given up on."""
+    settled = chunks.submission_settled(submission_id, ending.outcome, ending.error, answered_by)
+    if ending.error is None or ending.error["type"] not in _MARKED_ERRORS:
+        return [settled]
+    tag, reason = _MARKED_ERRORS[ending.error["type"]]
+    attributes = {"submissionId": submission_id, "kind": "direct", "reason": reason}
+    shown = {"outcome": ending.outcome}
+    return [chunks.marker(tag, ending.error["message"], "diagnostic", attributes, settlement=shown), settled]
+
+
+def closed_note(ending: Ending) -> Json:
+    return {"type": "closed", "forgetInput": ending.rejects_input}
+
+
+def started_calls(notes: list[Json]) -> set[str]:
+    return {note["toolCallId"] for note in notes if note["type"] == "started"}
+
+
+def has_running_tool(notes: list[Json]) -> bool:
+    running: set[str] = set()
+    for note in notes:
+        if note["type"] == "started":
+            running.add(note["toolCallId"])
+        elif note["type"] in ("result", "deferred"):
+            running.discard(note["toolCallId"])
+    return bool(running)

@@ -1,0 +1,37 @@
+"""JSON as it is stored and sent."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+Json = dict[str, Any]
+
+# ASCII output escapes NUL and lone surrogates, so any text survives any database and any socket.
+dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+loads = json.loads
+
+
+def jsonable(value: Any) -> Any:
+    """`value` as plain JSON data. Raises ValueError if it has no such form."""
+    return to_jsonable_python(value, inf_nan_mode="null", bytes_mode="base64")
+
+
+def well_formed(text: str) -> str:
+    """`text` with each lone surrogate replaced, since no provider's client can encode one."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def well_formed_json(value: Any) -> Any:
+    return loads(well_formed(json.dumps(value, ensure_ascii=False)))
+
+
+def timestamp(seconds: float | None = None) -> str:
+    moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def present(**fields: Any) -> Json:
+    """The fields that have a value: the protocol omits a field and never sends it as null."""
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,208 @@
+"""Folds notes into what the model remembers, and into how far the unsettled response has come.
+
+| Note | Meaning |
+|---|---|
+| `input` | A submission's message joins the next request |
+| `history` | The run's messages, as ranges of the previous list and new entries |
+| `reasoning` | A finished reasoning block of the open step, with its signature |
+| `partial` | The open step was cut off after this text |
+| `started`, `deferred`, `result` | A tool call began, asked to wait, or finished |
+| `step` | A stored result of `Instance.step` |
+| `usage` | What one model request cost |
+| `answered` | The run ended with this output |
+| `closed` | The submission settled |
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pydantic_ai.messages import (
+    BinaryContent,
+    ModelMessage,
+    ModelRequest,
+    ModelRequestPart,
+    ModelResponse,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from flue_workers.conversation.closing import INTERRUPTED, NOT_RUN
+from flue_workers.conversation.encoding import Json, well_formed
+from flue_workers.conversation.model_messages import (
+    attachments_in,
+    dump_message,
+    load_message,
+    load_parts,
+    prompt_part,
+)
+from flue_workers.conversation.usage import Usage
+
+CONTINUE = (
+    "Your reply was cut off. Continue it from exactly where it stopped. "
+    "Do not repeat any of it, and do not mention the interruption."
+)
+_LONGEST_REFUSED_RESULT = 2000
+
+
+@dataclass
+class ToolRun:
+    """A call that began and has no result."""
+
+    on_interrupt: str
+    starts: int = 0
+    #: Set if its latest start ended by asking to wait, so that it was not cut off.
+    deferral: Json | None = None
+
+
+@dataclass
+class Progress:
+    """What is known of the unsettled response."""
+
+    inputs: list[str] = field(default_factory=list)
+    tool_runs: dict[str, ToolRun] = field(default_factory=dict)
+    steps: dict[str, Any] = field(default_factory=dict)
+    reasoning: list[ThinkingPart] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    answered: bool = False
+    output: Any = None
+
+
+class Memory:
+    def __init__(self, notes: Iterable[Json] = ()) -> None:
+        self.messages: list[ModelMessage] = []
+        #: Parts of the next request, which no `history` note holds yet.
+        self.pending: list[ModelRequestPart] = []
+        self.progress = Progress()
+        self.extend(notes)
+
+    def extend(self, notes: Iterable[Json]) -> None:
+        for note in notes:
+            self.apply(note)
+
+    def apply(self, note: Json) -> None:
+        progress = self.progress
+        match note["type"]:
+            case "input":
+                self.pending.append(prompt_part(note["text"], note["files"]))
+                progress.inputs.append(note["submissionId"])
+                progress.answered = False
+            case "history":
+                self._replace_messages(self._expand(note["messages"]))
+            case "reasoning":
+                progress.reasoning += load_parts([note["part"]], "response")
+            case "partial":
+                self._keep_partial(note["text"])
+            case "started":
+                run = progress.tool_runs.setdefault(note["toolCallId"], ToolRun(note["onInterrupt"]))
+                run.starts, run.deferral = run.starts + 1, None
+            case "deferred":
+                progress.tool_runs[note["toolCallId"]].deferral = note["deferral"]
+            case "result":
+                self.pending += load_parts(note["parts"])
+                progress.tool_runs.pop(note["toolCallId"], None)
+            case "step":
+                progress.steps[note["key"]] = note["value"]
+            case "usage":
+                progress.usage += Usage(**note["usage"])
+            case "answered":
+                progress.answered, progress.output = True, note["output"]
+            case "closed":
+                self._close(forget_input=note["forgetInput"])
+
+    def mirror(self, messages: Sequence[ModelMessage]) -> Json:
+        """Adopt a run's messages, which must hold every pending part. Returns the note that says so."""
+        known = {id(message): at for at, message in enumerate(self.messages)}
+        entries: list[Any] = []
+        for message in messages:
+            at = known.get(id(message))
+            if at is None:
+                entries.append(dump_message(message))
+            elif entries and isinstance(entries[-1], list) and entries[-1][1] == at:
+                entries[-1][1] = at + 1
+            else:
+                entries.append([at, at + 1])
+        self._replace_messages(list(messages))
+        return {"type": "history", "messages": entries}
+
+    def history(self) -> list[ModelMessage]:
+        """Everything so far, with the pending parts as a last request."""
+        return (
+            [*self.messages, ModelRequest(self.pending_in_order())] if self.pending else list(self.messages)
+        )
+
+    def pending_in_order(self) -> list[ModelRequestPart]:
+        # Providers want a response's tool results before anything else.
+        return sorted(self.pending, key=lambda part: not isinstance(part, ToolReturnPart))
+
+    def open_calls(self) -> list[ToolCallPart]:
+        """The calls of the latest response that have no result."""
+        answered = {part.tool_call_id for part in self.pending if isinstance(part, ToolReturnPart)}
+        for message in reversed(self.messages):
+            if isinstance(message, ModelResponse):
+                return [call for call in message.tool_calls if call.tool_call_id not in answered]
+            answered.update(part.tool_call_id for part in message.parts if isinstance(part, ToolReturnPart))
+        return []
+
+    def attachments(self) -> list[BinaryContent]:
+        requests = (message for message in self.history() if isinstance(message, ModelRequest))
+        return [item for request in requests for item in attachments_in(request.parts)]
+
+    def _expand(self, entries: list[Any]) -> list[ModelMessage]:
+        messages: list[ModelMessage] = []
+        for entry in entries:
+            messages += (
+                self.messages[entry[0] : entry[1]] if isinstance(entry, list) else [load_message(entry)]
+            )
+        return messages
+
+    def _replace_messages(self, messages: list[ModelMessage]) -> None:
+        self.messages, self.pending = messages, []
+        self.progress.reasoning = []
+
+    def _keep_partial(self, text: str) -> None:
+        reasoning, self.progress.reasoning = self.progress.reasoning, []
+        if text.strip():
+            self.messages.append(ModelResponse([*reasoning, TextPart(well_formed(text))]))
+            self.pending.append(UserPromptPart(CONTINUE))
+
+    def _close(self, *, forget_input: bool) -> None:
+        """Leave a history that any new message can follow."""
+        self.pending = [part for part in self.pending if not _is_continue(part)]
+        if forget_input:
+            self.pending = [_shortened(part) for part in self.pending if isinstance(part, ToolReturnPart)]
+        if self.messages and asks_to_continue(self.messages[-1]):
+            self.messages.pop()
+        for call in self.open_calls():
+            text = INTERRUPTED if call.tool_call_id in self.progress.tool_runs else NOT_RUN
+            self.pending.append(ToolReturnPart(call.tool_name, text, call.tool_call_id, outcome="failed"))
+        self.progress = Progress()
+
+
+def asks_to_continue(message: ModelMessage) -> bool:
+    return isinstance(message, ModelRequest) and any(map(_is_continue, message.parts))
+
+
+def continued_text(messages: Sequence[ModelMessage]) -> str:
+    """The cut-off text that the last of `messages`, a response, carries on from."""
+    text, at = "", len(messages) - 2
+    while (
+        at > 0 and asks_to_continue(messages[at]) and isinstance(partial := messages[at - 1], ModelResponse)
+    ):
+        text, at = (partial.text or "") + text, at - 2
+    return text
+
+
+def _shortened(part: ToolReturnPart) -> ToolReturnPart:
+    """A result that a provider may have refused, in a form that none would."""
+    text = part.model_response_str()
+    if len(text) <= _LONGEST_REFUSED_RESULT and not part.files:
+        return part
+    return replace(part, content=f"{text[:_LONGEST_REFUSED_RESULT]}\n(The rest was too large to keep.)")
+
+
+def _is_continue(part: ModelRequestPart) -> bool:
+    return isinstance(part, UserPromptPart) and part.content == CONTINUE

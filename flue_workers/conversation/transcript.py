@@ -1,0 +1,121 @@
+"""Folds chunks into messages and settlements, exactly as Flue's clients do."""
+
+from collections.abc import Iterable
+
+from flue_workers.conversation.encoding import Json, present
+
+_TEXT_PARTS = ("text", "reasoning")
+
+
+class Transcript:
+    """Never changes a chunk that it is given, so chunks can be shared between folds."""
+
+    def __init__(self, chunks: Iterable[Json] = ()) -> None:
+        self.messages: list[Json] = []
+        self.settlements: list[Json] = []
+        #: The assistant message of the submission that has not settled yet.
+        self.response: Json | None = None
+        #: Whether a model step has started and not completed.
+        self.step_is_open = False
+        self._step_first_part = 0
+        self._index: dict[str, int] = {}
+        self.extend(chunks)
+
+    def extend(self, chunks: Iterable[Json]) -> None:
+        for chunk in chunks:
+            self.apply(chunk)
+
+    def apply(self, chunk: Json) -> None:
+        match chunk["type"]:
+            case "message-delta":
+                self._add_delta(self._parts(chunk), chunk["kind"], chunk["delta"])
+            case "message-appended":
+                self._put(chunk["message"])
+            case "message-started":
+                self._start_step(chunk)
+            case "message-completed":
+                _close_text(self._parts(chunk))
+                self.step_is_open = False
+            case "tool-input":
+                self._add_call(self._parts(chunk), chunk)
+            case "tool-output":
+                self._resolve_call(chunk, state="output-available", output=chunk["output"])
+            case "tool-output-error":
+                self._resolve_call(chunk, state="output-error", errorText=chunk["errorText"])
+            case "data-part":
+                self._put_data(self._parts(chunk), f"data-{chunk['name']}", chunk["data"])
+            case "submission-settled":
+                self.settlements.append({key: value for key, value in chunk.items() if key != "type"})
+                self.response = None
+
+    def index_of(self, message_id: str) -> int | None:
+        return self._index.get(message_id)
+
+    def step_text(self) -> str:
+        """The text of the latest model step."""
+        parts = self.response["parts"][self._step_first_part :] if self.response else []
+        return "".join(part["text"] for part in parts if part["type"] == "text")
+
+    def response_without_step_text(self) -> Json:
+        """The response as it reads once the latest step's text is taken back."""
+        assert self.response is not None
+        parts = [
+            dict(part)
+            for at, part in enumerate(self.response["parts"])
+            if at < self._step_first_part or part["type"] not in _TEXT_PARTS
+        ]
+        return {**self.response, "parts": parts}
+
+    def open_calls(self) -> list[str]:
+        parts = self.response["parts"] if self.response else []
+        return [part["toolCallId"] for part in parts if part.get("state") == "input-available"]
+
+    def _parts(self, chunk: Json) -> list[Json]:
+        parts: list[Json] = self.messages[self._index[chunk["messageId"]]]["parts"]
+        return parts
+
+    def _put(self, message: Json) -> None:
+        message = {**message, "parts": [dict(part) for part in message["parts"]]}
+        at = self._index.setdefault(message["id"], len(self.messages))
+        self.messages[at : at + 1] = [message]
+        if message["role"] == "assistant":
+            self.response = message
+
+    def _start_step(self, chunk: Json) -> None:
+        if chunk["messageId"] not in self._index:
+            identity = {key: chunk[key] for key in ("submissionId", "turnId", "timestamp")}
+            labels = {"role": "assistant", "purpose": "assistant", "display": "visible"}
+            self._put({"id": chunk["messageId"], **labels, **identity, "parts": []})
+        self._step_first_part = len(self._parts(chunk))
+        self.step_is_open = True
+
+    @staticmethod
+    def _add_delta(parts: list[Json], kind: str, delta: str) -> None:
+        if parts and parts[-1]["type"] == kind and parts[-1]["state"] == "streaming":
+            parts[-1]["text"] += delta
+        else:
+            _close_text(parts[-1:])
+            parts.append({"type": kind, "text": delta, "state": "streaming"})
+
+    @staticmethod
+    def _add_call(parts: list[Json], chunk: Json) -> None:
+        if all(part.get("toolCallId") != chunk["toolCallId"] for part in parts):
+            _close_text(parts[-1:])
+            call = {key: chunk[key] for key in ("toolName", "toolCallId", "input")}
+            parts.append({"type": "dynamic-tool", "state": "input-available", **call})
+
+    def _resolve_call(self, chunk: Json, **result: object) -> None:
+        for part in self.response["parts"] if self.response else ():
+            if part.get("toolCallId") == chunk["toolCallId"]:
+                part.update(result, **present(durationMs=chunk.get("durationMs")))
+
+    @staticmethod
+    def _put_data(parts: list[Json], kind: str, data: object) -> None:
+        at = next((at for at, part in enumerate(parts) if part["type"] == kind), len(parts))
+        parts[at : at + 1] = [{"type": kind, "data": data}]
+
+
+def _close_text(parts: list[Json]) -> None:
+    for part in parts:
+        if part["type"] in _TEXT_PARTS:
+            part["state"] = "done"

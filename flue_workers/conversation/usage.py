@@ -1,0 +1,53 @@
+"""What a submission has spent."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from flue_workers.conversation.encoding import Json, present
+
+
+@dataclass(frozen=True)
+class Usage:
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    #: US dollars, for the requests whose model has a known price.
+    cost: float = 0.0
+    unpriced_requests: int = 0
+
+    @classmethod
+    def of_request(cls, input_tokens: int, output_tokens: int, cost: float | None) -> Self:
+        return cls(1, input_tokens, output_tokens, cost or 0.0, int(cost is None))
+
+    @classmethod
+    def of_notes(cls, notes: Iterable[Json]) -> "Usage":
+        return sum((cls(**note["usage"]) for note in notes if note["type"] == "usage"), Usage())
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.requests + other.requests,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cost + other.cost,
+            self.unpriced_requests + other.unpriced_requests,
+        )
+
+    def note(self, model: str) -> Json:
+        return {"type": "usage", "model": model, "usage": vars(self)}
+
+    def report(self) -> Json:
+        """The wire form. `cost` is left out unless every request had a price, so that none reads as free."""
+        return present(
+            requests=self.requests,
+            inputTokens=self.input_tokens,
+            outputTokens=self.output_tokens,
+            totalTokens=self.tokens,
+            cost=None if self.unpriced_requests else self.cost,
+            pricedCost=self.cost,
+            unpricedRequests=self.unpriced_requests,
+        )

@@ -1,0 +1,36 @@
+"""One cheap question that tells a drive pass which of its steps have anything to do."""
+
+from typing import NamedTuple
+
+from sqlalchemy import exists, select
+
+from flue_workers.ledger import claims, recovery, schedules, waits, workers
+from flue_workers.ledger.schema import deliveries
+from flue_workers.ledger.transaction import NOW, Query, Transaction
+
+
+class Agenda(NamedTuple):
+    waits: bool
+    overdue: bool
+    lapsed_workers: bool
+    undelivered: bool
+    ready: bool
+    schedules: bool
+    deliveries: bool
+
+
+_CONDITIONS = {
+    "waits": exists().where(waits.IS_DUE),
+    "overdue": exists().where(recovery.IS_OVERDUE),
+    "lapsed_workers": exists().where(~workers.IS_ALIVE),
+    "undelivered": exists().where(recovery.IS_UNDELIVERED),
+    "ready": claims.ANY_READY,
+    "schedules": exists().where(schedules.IS_DUE),
+    "deliveries": exists().where(deliveries.c.due_at <= NOW),
+}
+_AGENDA = Query(select(*(condition.label(name) for name, condition in _CONDITIONS.items())))
+
+
+def agenda(tx: Transaction) -> Agenda:
+    row = tx.rows(_AGENDA)[0]
+    return Agenda(**{name: bool(row[name]) for name in _CONDITIONS})

@@ -1,0 +1,193 @@
+"""Parking a submission until its tool calls are answered, and waking it again.
+
+A parked submission holds no claim and its clock is stopped. Delegated children run on a share of
+that clock, and the parent is charged the longest one's time when it wakes.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from flue_workers.conversation import chunks, endings
+from flue_workers.conversation.batch import Batch
+from flue_workers.conversation.closing import APPROVALS
+from flue_workers.conversation.encoding import Json
+from flue_workers.conversation.inputs import Message
+from flue_workers.conversation.transcript import Transcript
+from flue_workers.conversation.usage import Usage
+from flue_workers.definition import AgentDefinition
+from flue_workers.errors import Refusal
+from flue_workers.ids import new_id
+from flue_workers.ledger import admission, attempts, instances, settlement, stream, submissions, waits
+from flue_workers.ledger.effects import Asked, DriveDue
+from flue_workers.ledger.rows import Claim, InstanceRow, SubmissionRow
+from flue_workers.ledger.transaction import Transaction
+from flue_workers.ledger.waits import Call, Wait
+from flue_workers.settings import Settings
+
+EXPIRED = {"approved": False, "reason": "Nobody answered before the request expired.", "expired": True}
+
+
+@dataclass(frozen=True)
+class Parking:
+    calls: list[Call]
+    spent: Usage
+    expires_after: float | None
+    delegates: Mapping[str, AgentDefinition]
+    traceparent: str | None
+
+
+def park(tx: Transaction, claim: Claim, parking: Parking, limits: Settings) -> None:
+    """Children are created in this one transaction, so no crash can make one twice."""
+    instance = instances.hold(tx, claim)
+    line = submissions.unsettled(tx, instance)
+    head = line[0]
+    if head.abort_requested:
+        settlement.settle(tx, instance, line, endings.aborted())
+        return
+    assert head.deadline is not None
+    instances.save(tx, instance, fence=attempts.end_claim(tx, instance, head, "waiting"))
+    clock = {"time_left": head.deadline - tx.now, "deadline": None, "ready_at": tx.now}
+    submissions.save(tx, head, status="waiting", **clock, **attempts.UNCLAIMED, **vars(parking.spent))
+
+    delegated = sum(wait.child_id is not None for wait in waits.of_submission(tx, head.id))
+    for call in parking.calls:
+        if call.kind == "delegation":
+            delegated += 1
+            _delegate(tx, instance, head, call, parking, limits, delegated)
+        else:
+            expires_at = parking.expires_after and tx.now + parking.expires_after
+            wait = waits.get(tx, waits.add(tx, head, call, expires_at=expires_at))
+            assert wait is not None
+            tx.effects.append(Asked(instance, wait.request(seen_from=instance.uid)))
+    _review(tx, instance, head)
+
+
+def _delegate(
+    tx: Transaction,
+    instance: InstanceRow,
+    head: SubmissionRow,
+    call: Call,
+    parking: Parking,
+    limits: Settings,
+    count: int,
+) -> None:
+    assert call.metadata is not None
+    agent = parking.delegates[call.metadata["agent"]]
+    address = instance.address.child(agent.name, new_id("task"))
+    try:
+        if count > limits.max_delegations:
+            raise Refusal(
+                409, "too_many_children", f"One reply may delegate {limits.max_delegations} tasks at most."
+            )
+        address.check_depth(limits.max_depth)
+        child, _ = instances.lock_or_create(tx, address, instance, max_children=limits.max_children)
+    except Refusal as refusal:
+        waits.add(tx, head, call, answer={"error": refusal.message})
+        return
+    sending = admission.Sending(
+        agent=agent, message=Message(call.metadata["task"]), traceparent=parking.traceparent
+    )
+    admission.enqueue(tx, child, sending, parent=head)
+    waits.add(tx, head, call, child_id=sending.id)
+
+
+def review(tx: Transaction, uid: str) -> None:
+    """The drive's look at an instance whose waits have changed or expired."""
+    if (instance := instances.lock(tx, uid)) is None:
+        return
+    waits.mark_seen(tx, uid)
+    if (head := submissions.head(tx, instance)) and head.status == "waiting":
+        _review(tx, instance, head)
+
+
+def _review(tx: Transaction, instance: InstanceRow, head: SubmissionRow) -> None:
+    asked = waits.of_submission(tx, head.id)
+    for wait in asked:
+        if _has_expired(tx, wait):
+            waits.record_answer(tx, wait, EXPIRED)
+    _show_approvals(tx, instance, head, asked)
+    if all(wait.answer is not None for wait in asked):
+        latest = [wait for wait in asked if wait.asked_at >= (head.ready_at or 0)]
+        used = max((wait.answer.get("timeUsed", 0) for wait in latest if wait.answer), default=0)
+        deadline = tx.now + (head.time_left or 0) - used
+        submissions.save(tx, head, status="ready", deadline=deadline, time_left=None)
+        tx.effects.append(DriveDue())
+
+
+def _has_expired(tx: Transaction, wait: Wait) -> bool:
+    return wait.answer is None and wait.expires_at is not None and wait.expires_at <= tx.now
+
+
+def _show_approvals(tx: Transaction, instance: InstanceRow, head: SubmissionRow, asked: list[Wait]) -> None:
+    """Keep the reply's `approvals` part current: a data part is something every Flue client can render."""
+    requests = [wait.request(seen_from=instance.uid) for wait in _unanswered(tx, asked)]
+    response = Transcript(stream.read_since(tx, instance.uid, head.first_batch).chunks).response
+    assert response is not None
+    shown: list[Json] = next(
+        (part["data"] for part in response["parts"] if part["type"] == f"data-{APPROVALS}"), []
+    )
+    if requests != shown:
+        stream.append_locked(tx, instance.uid, Batch([chunks.data_part(response["id"], APPROVALS, requests)]))
+        waits.nudge_parent(tx, head)
+
+
+def _unanswered(tx: Transaction, asked: list[Wait]) -> list[Wait]:
+    """Those that need an answer from outside, here or in any delegated descendant."""
+    found: list[Wait] = []
+    for wait in asked:
+        if wait.answer is None:
+            found += _unanswered(tx, waits.of_submission(tx, wait.child_id)) if wait.child_id else [wait]
+    return found
+
+
+def answer(tx: Transaction, instance: InstanceRow, call_id: str, given: Json) -> None:
+    """Answer a request of `instance` or of a descendant. The first answer wins."""
+    wait = _find(tx, instance, call_id)
+    owner = instances.lock(tx, wait.instance_uid)
+    if owner is None or (current := waits.get(tx, wait.id)) is None:
+        raise _no_such_request()
+    if _has_expired(tx, current):
+        current.answer = EXPIRED
+    if current.answer is None:
+        _check_fits(current.call, given)
+        waits.record_answer(tx, current, given)
+        head = submissions.head(tx, owner)
+        assert head is not None
+        _review(tx, owner, head)
+    elif current.answer != given:
+        raise _too_late(current.answer)
+
+
+def _find(tx: Transaction, instance: InstanceRow, call_id: str) -> Wait:
+    if call_id.isascii() and call_id.isprintable() and (wait := waits.get(tx, call_id)):
+        owner = instances.get(tx, wait.instance_uid)
+        found = [wait] if owner and instance.address.holds(owner.address) else []
+    else:
+        found = [wait for wait in waits.of_instance(tx, instance.uid) if wait.call.id == call_id]
+    if not found or found[-1].call.kind == "delegation":
+        raise _no_such_request()
+    return found[-1]
+
+
+def _check_fits(call: Call, given: Json) -> None:
+    if call.kind == "result" and given["approved"] and "result" not in given:
+        raise Refusal(
+            400, "invalid_request", "This call waits for a `result`.", "Give one, or deny the call."
+        )
+    if call.kind != "approval" and "input" in given:
+        raise Refusal(
+            400, "invalid_request", "Only a call that waits for approval can be given another `input`."
+        )
+
+
+def _no_such_request() -> Refusal:
+    return Refusal(404, "approval_not_found", "No tool call with that id has asked for an answer.")
+
+
+def _too_late(answer: Json) -> Refusal:
+    if answer == waits.WITHDRAWN:
+        return Refusal(409, "approval_conflict", "The submission ended before this request was answered.")
+    message = (
+        "The request has expired." if answer == EXPIRED else "The request already has a different answer."
+    )
+    return Refusal(409, "approval_conflict", message, meta={"approved": answer["approved"]})

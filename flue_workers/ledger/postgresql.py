@@ -1,0 +1,147 @@
+"""The ledger on PostgreSQL. It keeps no session state, so a transaction pooler can stand in between."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import asyncpg
+from sqlalchemy import Connection, NullPool, func, select
+from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
+from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.util import await_, greenlet_spawn
+
+from flue_workers.errors import LedgerUnavailable
+from flue_workers.ledger.database import Database, T, Verb
+from flue_workers.ledger.transaction import Flavour, Row, Transaction
+
+_CONNECT_TIMEOUT = 3
+_STATEMENT_TIMEOUT = 30
+_TRIES = 4
+_MIGRATION_LOCK = 0x666C7565
+
+_CONNECTION_ERRORS = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.InvalidTransactionStateError,
+    asyncpg.InvalidAuthorizationSpecificationError,
+    asyncpg.InvalidCatalogNameError,
+)
+
+
+class _Transaction(Transaction):
+    flavour = Flavour(PGDialect_asyncpg())  # type: ignore[no-untyped-call]
+
+    def __init__(self, connection: Any) -> None:
+        super().__init__()
+        self._connection = connection
+
+    def _fetch(self, sql: str, values: list[Any]) -> Sequence[Row]:
+        rows: Sequence[Row] = await_(self._connection.fetch(sql, *values))
+        return rows
+
+
+class _NothingApplied(LedgerUnavailable):
+    """The connection broke, or lost a deadlock, before any commit. Trying again is safe."""
+
+
+class PostgreSQL(Database):
+    def __init__(self, url: str, *, connections: int, lease: float) -> None:
+        parts = urlsplit(url)
+        self.location = f"PostgreSQL at {parts.netloc.rpartition('@')[2]}{parts.path}"
+        self._url = url
+        self._connections = connections
+        self._pool: asyncpg.Pool[asyncpg.Record] | None = None
+        # A frozen process must not keep its row locks for longer than it keeps its claims.
+        self._begin = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {round(lease * 1000)}"
+
+    async def write(self, verb: Verb[T]) -> T:
+        return await self._retrying(verb, in_transaction=True)
+
+    async def read(self, verb: Verb[T]) -> T:
+        return await self._retrying(verb, in_transaction=False)
+
+    async def write_statement(self, verb: Verb[T]) -> T:
+        async with self._connection() as connection:
+            return await greenlet_spawn(verb, _Transaction(connection))
+
+    async def alter(self, change: Callable[[Connection], None]) -> None:
+        engine = create_async_engine(
+            "postgresql+asyncpg://",
+            poolclass=NullPool,
+            async_creator=lambda: asyncpg.connect(self._url, timeout=_CONNECT_TIMEOUT),
+        )
+        async with engine.begin() as connection:
+            await connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            await connection.run_sync(change)
+
+    async def close(self) -> None:
+        if pool := self._pool:
+            self._pool = None
+            with suppress(TimeoutError):
+                await asyncio.wait_for(pool.close(), _CONNECT_TIMEOUT)
+
+    async def _retrying(self, verb: Verb[T], *, in_transaction: bool) -> T:
+        for _ in range(_TRIES - 1):
+            with suppress(_NothingApplied):
+                return await self._run(verb, in_transaction)
+        return await self._run(verb, in_transaction)
+
+    async def _run(self, verb: Verb[T], in_transaction: bool) -> T:
+        async with self._connection() as connection:
+            try:
+                if in_transaction:
+                    await connection.execute(self._begin)
+                result = await greenlet_spawn(verb, _Transaction(connection))
+            except TimeoutError:
+                raise
+            except (*_CONNECTION_ERRORS, asyncpg.DeadlockDetectedError) as error:
+                raise _NothingApplied(f"{self.location}: {error}") from error
+            if in_transaction:
+                await connection.execute("COMMIT")
+            return result
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[Any]:
+        try:
+            pool = self._pool or await self._open()
+            connection = await pool.acquire(timeout=_STATEMENT_TIMEOUT)
+            try:
+                yield connection
+            except Exception:
+                with suppress(*_CONNECTION_ERRORS):
+                    if connection.is_in_transaction():
+                        await connection.execute("ROLLBACK", timeout=_CONNECT_TIMEOUT)
+                raise
+            except BaseException:
+                # Cancelled in mid-statement. Closing is the one rollback that cannot block.
+                with suppress(asyncpg.InterfaceError):
+                    connection.terminate()
+                raise
+            finally:
+                with suppress(*_CONNECTION_ERRORS):
+                    await pool.release(connection, timeout=_CONNECT_TIMEOUT)
+        except _CONNECTION_ERRORS as error:
+            raise LedgerUnavailable(f"{self.location}: {error or 'no answer'}") from error
+
+    async def _open(self) -> "asyncpg.Pool[asyncpg.Record]":
+        # With no minimum size this connects to nothing and never yields, so callers cannot race here.
+        self._pool = await asyncpg.create_pool(
+            self._url,
+            min_size=0,
+            max_size=self._connections,
+            timeout=_CONNECT_TIMEOUT,
+            command_timeout=_STATEMENT_TIMEOUT,
+            statement_cache_size=256,
+            reset=_keep_session,
+        )
+        return self._pool
+
+
+async def _keep_session(connection: object) -> None:
+    """The pool's own reset would cost a round trip, and there is nothing to reset."""

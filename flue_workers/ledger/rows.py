@@ -1,0 +1,117 @@
+"""The rows that verbs pass around. `schema` explains their columns."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from flue_workers.address import Address
+from flue_workers.conversation.usage import Usage
+
+Status = Literal["queued", "ready", "running", "waiting", "joined", "settled"]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The right to run a submission, for as long as its instance's fence stays at this number."""
+
+    submission: str
+    instance: str
+    fence: int
+
+    @property
+    def task_id(self) -> str:
+        return f"{self.submission}.{self.fence}"
+
+
+@dataclass(frozen=True)
+class Firing:
+    """The right to run a schedule's callback, for as long as the schedule's fence stays at this number."""
+
+    schedule: str
+    instance: str
+    fence: int
+
+
+@dataclass
+class InstanceRow:
+    uid: str
+    tenant: str
+    path: str
+    agent: str
+    parent_uid: str | None
+    created_at: float
+    fence: int = 0
+    admitted_seq: int = 0
+    settled_seq: int = 0
+    state_version: int = 0
+
+    @property
+    def address(self) -> Address:
+        return Address.parse(self.tenant, self.path)
+
+    @property
+    def unsettled(self) -> int:
+        return self.admitted_seq - self.settled_seq
+
+
+@dataclass(kw_only=True)
+class SubmissionRow:
+    id: str
+    instance_uid: str
+    seq: int
+    tenant: str
+    agent: str
+    status: Status
+    may_join: bool
+    traceparent: str | None
+    parent_id: str | None
+    root_id: str | None
+    timeout: float
+    max_attempts: int
+    abort_grace: float | None
+    max_tokens: int | None
+    max_cost: float | None
+    admitted_at: float
+    ready_at: float | None = None
+    deadline: float | None = None
+    time_left: float | None = None
+    abort_requested: bool = False
+    worker_id: str | None = None
+    resend_at: float | None = None
+    attempt_id: str | None = None
+    attempts: int = 0
+    crashes: int = 0
+    shared_crashes: int = 0
+    isolate: bool = False
+    first_batch: int | None = None
+    outcome: str | None = None
+    error: str | None = None
+    answered_by: str | None = None
+    settled_at: float | None = None
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0.0
+    unpriced_requests: int = 0
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.requests, self.input_tokens, self.output_tokens, self.cost, self.unpriced_requests)
+
+    @property
+    def has_attempt(self) -> bool:
+        """Whether its claim has reached a worker, which may be running user code."""
+        return self.status == "running" and self.attempt_id is not None
+
+
+@dataclass(frozen=True)
+class WorkerRow:
+    id: str
+    name: str
+    slots: int
+    agents: frozenset[str]
+    draining: bool
+    started_at: float
+    alive: bool
+
+    def takes(self, agent: str) -> bool:
+        return self.alive and not self.draining and agent in self.agents

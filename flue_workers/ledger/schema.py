@@ -1,0 +1,293 @@
+"""The tables. Times are Unix seconds on the database's clock, and JSON is stored as ASCII text."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    PrimaryKeyConstraint,
+    Table,
+    Text,
+    text,
+)
+from sqlalchemy.types import TypeEngine
+
+metadata = MetaData()
+
+
+def _required(name: str, kind: type[TypeEngine[Any]]) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _owner(name: str, target: str) -> Column[str]:
+    return Column(name, Text, ForeignKey(target, ondelete="CASCADE"), nullable=False)
+
+
+def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    """An index of only the rows that need attention, so its size follows the work and not the history."""
+    return Index(name, *columns, unique=unique, postgresql_where=text(where), sqlite_where=text(where))
+
+
+def _usage() -> list[Column[Any]]:
+    counts = ("requests", "input_tokens", "output_tokens", "unpriced_requests")
+    return [
+        *(Column(name, BigInteger, nullable=False, server_default=text("0")) for name in counts),
+        Column("cost", Double, nullable=False, server_default=text("0")),
+    ]
+
+
+instances = Table(
+    "flue_instances",
+    metadata,
+    Column("uid", Text, primary_key=True),
+    _required("address_key", Text),
+    _required("tenant", Text),
+    _required("path", Text),
+    _required("agent", Text),
+    Column("parent_uid", Text, ForeignKey("flue_instances.uid", ondelete="CASCADE")),
+    _required("created_at", Double),
+    _required("active_at", Double),
+    _required("initial_data", Text),
+    # Rises whenever a claim begins or ends. A write that names another number is refused.
+    _required("fence", BigInteger),
+    # Submissions settle in order, so those between these two numbers are the unsettled ones.
+    _required("admitted_seq", BigInteger),
+    _required("settled_seq", BigInteger),
+    _required("state_version", BigInteger),
+    Column("state", Text),
+    Column("state_lock", Text),
+    Column("state_lock_until", Double),
+    Index("flue_instances_address", "address_key", unique=True),
+    Index("flue_instances_tenant", "tenant", "uid"),
+    _partial("flue_instances_children", "parent_uid", "created_at", where="parent_uid IS NOT NULL"),
+)
+
+batches = Table(
+    "flue_batches",
+    metadata,
+    _owner("instance_uid", "flue_instances.uid"),
+    _required("number", BigInteger),
+    Column("chunks", Text),
+    Column("notes", Text),
+    PrimaryKeyConstraint("instance_uid", "number"),
+)
+
+attachments = Table(
+    "flue_attachments",
+    metadata,
+    _owner("instance_uid", "flue_instances.uid"),
+    _required("id", Text),
+    _required("media_type", Text),
+    _required("data", LargeBinary),
+    PrimaryKeyConstraint("instance_uid", "id"),
+)
+
+submissions = Table(
+    "flue_submissions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner("instance_uid", "flue_instances.uid"),
+    _required("seq", BigInteger),
+    _required("tenant", Text),
+    _required("agent", Text),
+    # queued (behind another), ready, running, waiting, joined (to the running one) or settled.
+    _required("status", Text),
+    _required("message", Text),
+    _required("may_join", Boolean),
+    Column("idempotency_key", Text),
+    Column("digest", Text),
+    Column("traceparent", Text),
+    # For delegated work: the submission that waits for it, and the top of that chain.
+    Column("parent_id", Text),
+    Column("root_id", Text),
+    # Limits are copied in at admission, because the drive may not know the agent.
+    _required("timeout", Double),
+    _required("max_attempts", Integer),
+    Column("abort_grace", Double),
+    Column("max_tokens", BigInteger),
+    Column("max_cost", Double),
+    _required("admitted_at", Double),
+    Column("ready_at", Double),
+    # Set only while the clock runs. While it is stopped, `time_left` holds the rest.
+    Column("deadline", Double),
+    Column("time_left", Double),
+    _required("abort_requested", Boolean),
+    Column("worker_id", Text),
+    # Set while a claim's message is on its way: when to send it again.
+    Column("resend_at", Double),
+    Column("attempt_id", Text),
+    _required("attempts", Integer),
+    _required("crashes", Integer),
+    _required("shared_crashes", Integer),
+    _required("isolate", Boolean),
+    Column("first_batch", BigInteger),
+    Column("outcome", Text),
+    Column("error", Text),
+    Column("answered_by", Text),
+    Column("settled_at", Double),
+    *_usage(),
+    Index("flue_submissions_order", "instance_uid", "seq", unique=True),
+    Index("flue_submissions_tenant", "tenant", "id"),
+    _partial(
+        "flue_submissions_one_head",
+        "instance_uid",
+        where="status IN ('ready', 'running', 'waiting')",
+        unique=True,
+    ),
+    _partial(
+        "flue_submissions_idempotency",
+        "idempotency_key",
+        "instance_uid",
+        where="idempotency_key IS NOT NULL",
+        unique=True,
+    ),
+    _partial("flue_submissions_queued", "tenant", where="status = 'queued'"),
+    _partial("flue_submissions_ready", "tenant", "agent", "ready_at", where="status = 'ready'"),
+    _partial("flue_submissions_running", "worker_id", "tenant", "agent", where="status = 'running'"),
+    _partial("flue_submissions_waiting", "tenant", "id", where="status = 'waiting'"),
+    _partial("flue_submissions_failed", "tenant", "id", where="outcome = 'failed'"),
+    _partial("flue_submissions_deadline", "deadline", where="deadline IS NOT NULL"),
+    _partial("flue_submissions_resend", "resend_at", where="resend_at IS NOT NULL"),
+    _partial("flue_submissions_tree", "root_id", where="root_id IS NOT NULL"),
+)
+
+attempts = Table(
+    "flue_attempts",
+    metadata,
+    _owner("submission_id", "flue_submissions.id"),
+    _required("number", Integer),
+    _required("worker", Text),
+    _required("task_id", Text),
+    _required("started_at", Double),
+    Column("ended_at", Double),
+    Column("reason", Text),
+    PrimaryKeyConstraint("submission_id", "number"),
+)
+
+waits = Table(
+    "flue_waits",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner("submission_id", "flue_submissions.id"),
+    _required("instance_uid", Text),
+    _required("tenant", Text),
+    # approval, result, interrupted or delegation.
+    _required("kind", Text),
+    # JSON: the call's id, tool name and input, and how often it had started.
+    _required("call", Text),
+    Column("child_id", Text),
+    _required("asked_at", Double),
+    Column("expires_at", Double),
+    Column("answer", Text),
+    # When the drive should next look at the waiting submission.
+    Column("due_at", Double),
+    Index("flue_waits_submission", "submission_id"),
+    Index("flue_waits_instance", "instance_uid"),
+    _partial("flue_waits_open", "tenant", "id", where="answer IS NULL"),
+    _partial("flue_waits_child", "child_id", where="child_id IS NOT NULL"),
+    _partial("flue_waits_due", "due_at", where="due_at IS NOT NULL"),
+)
+
+workers = Table(
+    "flue_workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("name", Text),
+    _required("slots", Integer),
+    _required("agents", Text),
+    _required("draining", Boolean),
+    _required("started_at", Double),
+    _required("alive_until", Double),
+)
+
+tenant_turns = Table(
+    "flue_tenant_turns",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    _required("served_at", Double),
+)
+
+schedules = Table(
+    "flue_schedules",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner("instance_uid", "flue_instances.uid"),
+    _required("agent", Text),
+    _required("callback", Text),
+    _required("payload", Text),
+    Column("every", Double),
+    Column("cron", Text),
+    Column("timezone", Text),
+    _required("timeout", Double),
+    _required("next_at", Double),
+    # When the drive should next look at the row: to fire it, or to check on its firing.
+    _required("due_at", Double),
+    # Rises with each claim of a firing, as an instance's fence does.
+    _required("fence", BigInteger),
+    Column("worker_id", Text),
+    Column("run_id", Text),
+    Column("deadline", Double),
+    _required("crashes", Integer),
+    _required("steps", Text),
+    Index("flue_schedules_instance", "instance_uid"),
+    Index("flue_schedules_due", "due_at"),
+)
+
+usage_totals = Table(
+    "flue_usage",
+    metadata,
+    _required("tenant", Text),
+    _required("day", Integer),
+    _required("agent", Text),
+    # Spreads one tenant's settlements over several rows, so that they do not queue for one lock.
+    _required("shard", Integer),
+    *_usage(),
+    PrimaryKeyConstraint("tenant", "day", "agent", "shard"),
+)
+
+api_keys = Table(
+    "flue_api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("tenant", Text),
+    _required("secret_hash", Text),
+    _required("created_at", Double),
+    # A browser token also has these: the path that it is limited to, and the key that issued it.
+    Column("scope", Text),
+    _required("readonly", Boolean),
+    Column("expires_at", Double),
+    Column("issuer_id", Text, ForeignKey("flue_api_keys.id", ondelete="CASCADE")),
+    _partial("flue_api_keys_expiry", "expires_at", where="expires_at IS NOT NULL"),
+    _partial("flue_api_keys_issuer", "issuer_id", where="issuer_id IS NOT NULL"),
+    Index("flue_api_keys_secret", "secret_hash", unique=True),
+)
+
+visits = Table(
+    "flue_visits",
+    metadata,
+    _required("address_key", Text),
+    _required("client_id", Text),
+    # Null once that instance is deleted: this client must not bring it back.
+    Column("instance_uid", Text, ForeignKey("flue_instances.uid", ondelete="SET NULL")),
+    _required("seen_at", Double),
+    PrimaryKeyConstraint("address_key", "client_id"),
+    Index("flue_visits_instance", "instance_uid", "seen_at"),
+)
+
+deliveries = Table(
+    "flue_deliveries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("url", Text),
+    _required("payload", Text),
+    _required("tries", Integer),
+    _required("due_at", Double),
+    Index("flue_deliveries_due", "due_at"),
+)

@@ -1,0 +1,202 @@
+"""Appending to streams and reading them back."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+from sqlalchemy import ARRAY, BigInteger, ClauseElement, Text, bindparam, func, select
+from sqlalchemy.dialects import postgresql
+
+from flue_workers.conversation.batch import Batch
+from flue_workers.conversation.encoding import Json, dumps, loads
+from flue_workers.ledger.effects import Appended
+from flue_workers.ledger.instances import hold
+from flue_workers.ledger.rows import Claim
+from flue_workers.ledger.schema import attachments, batches, instances
+from flue_workers.ledger.transaction import Flavour, Query, Transaction, bound
+
+
+class Append(NamedTuple):
+    """An attempt's next batch. Only the fence's holder appends, so it numbers batches itself."""
+
+    claim: Claim
+    number: int
+    chunks: str | None
+    notes: str | None
+
+    @classmethod
+    def of(cls, claim: Claim, number: int, batch: Batch) -> Self:
+        return cls(claim, number, _encoded(batch.chunks), _encoded(batch.notes))
+
+
+class Receipt(NamedTuple):
+    """What an attempt learns from a write without asking."""
+
+    admitted_seq: int
+    state_version: int
+
+
+class Head(NamedTuple):
+    uid: str
+    number: int
+
+
+def _encoded(records: list[Json]) -> str | None:
+    return dumps(records) if records else None
+
+
+def _append_many(flavour: Flavour) -> ClauseElement:
+    kinds = {"uid": Text, "fence": BigInteger, "number": BigInteger, "chunks": Text, "notes": Text}
+    arrays: list[Any] = [bindparam(name, type_=ARRAY(kind)) for name, kind in kinds.items()]
+    given = func.unnest(*arrays).table_valued(*kinds).render_derived()
+    held = (
+        select(given.c.uid, given.c.number, given.c.chunks, given.c.notes)
+        .add_columns(instances.c.admitted_seq, instances.c.state_version)
+        .join_from(given, instances, (instances.c.uid == given.c.uid) & (instances.c.fence == given.c.fence))
+        # One busy instance must not hold up the others, so it is left for `append`.
+        .with_for_update(of=instances, read=True, skip_locked=True)
+        .cte("held")
+    )
+    written = (
+        postgresql.insert(batches)
+        .from_select(list(batches.c), select(held.c.uid, held.c.number, held.c.chunks, held.c.notes))
+        .on_conflict_do_nothing()
+        .cte("written")
+    )
+    return select(held.c.uid, held.c.number, held.c.admitted_seq, held.c.state_version).add_cte(written)
+
+
+_OF_INSTANCE = batches.c.instance_uid == bindparam("uid")
+_AFTER = batches.c.number > bindparam("after")
+LAST_NUMBER = func.coalesce(
+    select(func.max(batches.c.number)).where(batches.c.instance_uid == instances.c.uid).scalar_subquery(), 0
+).label("head")
+
+_APPEND_MANY = Query(_append_many)
+# A batch whose commit was applied but never acknowledged is sent again, and must land once.
+_APPEND = Query(
+    lambda flavour: (
+        flavour.insert(batches)
+        .values(bound("instance_uid", "number", "chunks", "notes"))
+        .on_conflict_do_nothing()
+    )
+)
+_FENCE = Query(
+    select(instances.c.admitted_seq, instances.c.state_version).where(
+        instances.c.uid == bindparam("uid"), instances.c.fence == bindparam("fence")
+    )
+)
+_HEAD_AT = Query(select(instances.c.uid, LAST_NUMBER).where(instances.c.address_key == bindparam("key")))
+_HEADS = Query(
+    lambda flavour: select(instances.c.uid, LAST_NUMBER).where(flavour.among(instances.c.uid, "uids"))
+)
+_HEAD = Query(select(func.coalesce(func.max(batches.c.number), 0).label("head")).where(_OF_INSTANCE))
+_CHUNKS = Query(
+    select(batches.c.number, batches.c.chunks)
+    .where(_OF_INSTANCE, _AFTER)
+    .order_by(batches.c.number)
+    .limit(bindparam("most"))
+)
+_NOTES = Query(
+    select(batches.c.notes)
+    .where(_OF_INSTANCE, _AFTER, batches.c.notes.is_not(None))
+    .order_by(batches.c.number)
+)
+_WHOLE = Query(
+    select(batches.c.chunks, batches.c.notes).where(_OF_INSTANCE, _AFTER).order_by(batches.c.number)
+)
+_ATTACHMENT = Query(
+    select(attachments.c.media_type, attachments.c.data).where(
+        attachments.c.instance_uid == bindparam("uid"), attachments.c.id == bindparam("id")
+    )
+)
+
+
+def append_many(tx: Transaction, appends: Sequence[Append]) -> list[Receipt | None]:
+    """Commit many attempts' batches together. One that gets None was not written, and needs `append`."""
+    if not tx.flavour.is_postgresql:
+        return [_append_if_held(tx, append) for append in appends]
+    rows = tx.rows(
+        _APPEND_MANY,
+        uid=[append.claim.instance for append in appends],
+        fence=[append.claim.fence for append in appends],
+        number=[append.number for append in appends],
+        chunks=[append.chunks for append in appends],
+        notes=[append.notes for append in appends],
+    )
+    written = {
+        (row["uid"], row["number"]): Receipt(row["admitted_seq"], row["state_version"]) for row in rows
+    }
+    receipts = [written.get((append.claim.instance, append.number)) for append in appends]
+    tx.effects += [
+        Appended(append.claim.instance, append.number, append.chunks)
+        for append, receipt in zip(appends, receipts, strict=True)
+        if receipt
+    ]
+    return receipts
+
+
+def _append_if_held(tx: Transaction, append: Append) -> Receipt | None:
+    if (row := tx.row(_FENCE, uid=append.claim.instance, fence=append.claim.fence)) is None:
+        return None
+    _insert(tx, append.claim.instance, append.number, append.chunks, append.notes)
+    return Receipt(row["admitted_seq"], row["state_version"])
+
+
+def append(tx: Transaction, append: Append) -> Receipt:
+    instance = hold(tx, append.claim)
+    _insert(tx, instance.uid, append.number, append.chunks, append.notes)
+    return Receipt(instance.admitted_seq, instance.state_version)
+
+
+def append_locked(tx: Transaction, uid: str, batch: Batch, number: int | None = None) -> int:
+    """Append under the instance's lock, when no attempt can be writing. Returns the batch's number."""
+    number = number or head(tx, uid) + 1
+    _insert(tx, uid, number, _encoded(batch.chunks), _encoded(batch.notes))
+    return number
+
+
+def _insert(tx: Transaction, uid: str, number: int, chunks: str | None, notes: str | None) -> None:
+    tx.rows(_APPEND, instance_uid=uid, number=number, chunks=chunks, notes=notes)
+    tx.effects.append(Appended(uid, number, chunks))
+
+
+def head(tx: Transaction, uid: str) -> int:
+    number: int = tx.rows(_HEAD, uid=uid)[0]["head"]
+    return number
+
+
+def head_at(tx: Transaction, address_key: str) -> Head | None:
+    row = tx.row(_HEAD_AT, key=address_key)
+    return None if row is None else Head(row["uid"], row["head"])
+
+
+def heads(tx: Transaction, uids: list[str]) -> dict[str, int]:
+    """The last batch number of each of `uids` that still exists."""
+    return {row["uid"]: row["head"] for row in tx.rows(_HEADS, uids=uids)}
+
+
+def read_chunks(tx: Transaction, uid: str, after: int, most: int) -> list[tuple[int, str | None]]:
+    return [(row["number"], row["chunks"]) for row in tx.rows(_CHUNKS, uid=uid, after=after, most=most)]
+
+
+def read_notes(tx: Transaction, uid: str, after: int) -> list[str]:
+    return [row["notes"] for row in tx.rows(_NOTES, uid=uid, after=after)]
+
+
+def read_batches(tx: Transaction, uid: str, after: int = 0) -> list[Batch]:
+    rows = tx.rows(_WHOLE, uid=uid, after=after)
+    return [Batch(loads(row["chunks"] or "[]"), loads(row["notes"] or "[]")) for row in rows]
+
+
+def read_since(tx: Transaction, uid: str, first: int | None) -> Batch:
+    """Everything from batch `first` on, as one. A submission that never started has no first batch."""
+    whole = Batch()
+    for batch in read_batches(tx, uid, first - 1) if first else ():
+        whole.chunks += batch.chunks
+        whole.notes += batch.notes
+    return whole
+
+
+def read_attachment(tx: Transaction, uid: str, attachment_id: str) -> tuple[str, bytes] | None:
+    row = tx.row(_ATTACHMENT, uid=uid, id=attachment_id)
+    return None if row is None else (row["media_type"], row["data"])

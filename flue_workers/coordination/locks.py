@@ -1,0 +1,50 @@
+"""Claim locks. A lock's value is its claim's fence number, so an older claim can never take it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from flue_workers.coordination.link import RedisLink, RedisUnavailable
+
+_ACQUIRE = """
+if tonumber(redis.call('GET', KEYS[1]) or 0) >= tonumber(ARGV[1]) then return 0 end
+redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+return 1
+"""
+_RENEW = """
+for at, key in ipairs(KEYS) do
+    if redis.call('GET', key) == ARGV[at + 1] then redis.call('PEXPIRE', key, ARGV[1]) end
+end
+"""
+_RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
+
+#: An instance's `uid` and a fence number.
+Lock = tuple[str, int]
+
+
+class ClaimLocks:
+    def __init__(self, link: RedisLink, lease: float) -> None:
+        self._link = link
+        self._lease_ms = round(lease * 1000)
+
+    async def acquire(self, uid: str, fence: int) -> bool:
+        """False if this claim, or a later one, is being run. Without Redis the ledger alone decides."""
+        with suppress(RedisUnavailable):
+            return bool(await self._link.ask("EVAL", _ACQUIRE, 1, self._key(uid), fence, self._lease_ms))
+        return True
+
+    def renew(self, locks: Sequence[Lock]) -> None:
+        if locks:
+            keys = [self._key(uid) for uid, _ in locks]
+            self._link.post("EVAL", _RENEW, len(keys), *keys, self._lease_ms, *(fence for _, fence in locks))
+
+    def release(self, uid: str, fence: int) -> None:
+        self._link.post("EVAL", _RELEASE, 1, self._key(uid), fence)
+
+    async def held(self, locks: Sequence[Lock]) -> list[bool]:
+        with suppress(RedisUnavailable):
+            values = await self._link.ask("MGET", *(self._key(uid) for uid, _ in locks)) if locks else []
+            return [value == str(fence) for value, (_, fence) in zip(values, locks, strict=True)]
+        return [False] * len(locks)
+
+    def _key(self, uid: str) -> str:
+        return f"{self._link.prefix}claim:{uid}"

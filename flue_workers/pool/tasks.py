@@ -3,17 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
-from flue_workers.coordination.tasks import ATTEMPT, DRIVE
+from flue_workers.coordination.tasks import ATTEMPT, CALLBACK, DRIVE
 from flue_workers.engine.attempt import attempt
+from flue_workers.engine.callback import run_callback
 from flue_workers.engine.drive import drive
 from flue_workers.engine.runtime import Runtime
-from flue_workers.ledger.rows import Claim
+from flue_workers.ledger.rows import Claim, Firing
 from flue_workers.pool.asyncio_pool.app import AsyncioCelery
 
 
 def add_tasks(celery: AsyncioCelery) -> None:
     celery.add_task(DRIVE, run_drive, control=True)
     celery.add_task(ATTEMPT, run_attempt)
+    celery.add_task(CALLBACK, run_firing)
 
 
 async def run_drive(runtime: Runtime) -> None:
@@ -22,6 +24,16 @@ async def run_drive(runtime: Runtime) -> None:
 
 async def run_attempt(runtime: Runtime, *, submission: str, instance: str, fence: int, **_: object) -> str:
     return await attempt(runtime, Claim(submission=submission, instance=instance, fence=fence))
+
+
+async def run_firing(runtime: Runtime, *, schedule: str, instance: str, fence: int, **_: object) -> str:
+    return await run_callback(runtime, Firing(schedule, instance, fence))
+
+
+def job_of(task: str, kwargs: Mapping[str, Any]) -> Claim | Firing | None:
+    if task == CALLBACK and kwargs.keys() >= {"schedule", "instance", "fence"}:
+        return Firing(kwargs["schedule"], kwargs["instance"], kwargs["fence"])
+    return claim_of(task, kwargs)
 
 
 def claim_of(task: str, kwargs: Mapping[str, Any]) -> Claim | None:

@@ -1,0 +1,32 @@
+"""Admission: commit the message, then let the workers know. Redis neither fails nor delays it."""
+
+from dataclasses import replace
+
+from flue_workers.address import Address
+from flue_workers.definition import AgentDefinition
+from flue_workers.engine import tracing
+from flue_workers.engine.runtime import Runtime
+from flue_workers.errors import invalid_request
+from flue_workers.ledger import admission
+from flue_workers.ledger.admission import Admitted, Sending
+
+
+async def admit(runtime: Runtime, address: Address, sending: Sending) -> Admitted:
+    # A root has nobody to spawn it, so a message always may.
+    creatable = [
+        not depth or agent.create_on_connect for depth, agent in enumerate(runtime.app.route(address))
+    ]
+    with tracing.span("flue.admit", sending.traceparent, conversation=address.path, submission=sending.id):
+        sending = await prepared(runtime, sending)
+        return await runtime.write(admission.admit, address, creatable, sending, runtime.settings)
+
+
+async def prepared(runtime: Runtime, sending: Sending) -> Sending:
+    _require_model(sending.agent)
+    candidates = await runtime.roster.candidates(sending.agent)
+    return replace(sending, candidates=candidates, traceparent=tracing.traceparent())
+
+
+def _require_model(agent: AgentDefinition) -> None:
+    if agent.model_loop is None:
+        raise invalid_request(f"The agent {agent.name!r} has no model, so it takes no messages.")

@@ -1,0 +1,130 @@
+"""The model loop of an attempt: classify the stream, do what it calls for, and repeat."""
+
+import asyncio
+import logging
+from dataclasses import replace
+from typing import Any, assert_never
+
+from pydantic_ai.agent import AbstractAgent
+from pydantic_ai.messages import ModelResponse, ToolCallPart
+
+from flue_workers.conversation import chunks, closing, endings
+from flue_workers.conversation.endings import Ending, SubmissionFailed
+from flue_workers.conversation.recovery import (
+    CallModel,
+    ClosePartial,
+    ReportInterrupted,
+    RunTools,
+    Settle,
+    TakeOutput,
+    classify,
+)
+from flue_workers.engine.bridge import failures
+from flue_workers.engine.bridge.deferrals import answers_to, wanted
+from flue_workers.engine.bridge.interruptions import Parked, Restart
+from flue_workers.engine.bridge.running import run_agent
+from flue_workers.engine.bridge.spending import estimated
+from flue_workers.engine.bridge.tools import supplied_result
+from flue_workers.engine.reply import Reply
+from flue_workers.errors import Superseded
+from flue_workers.ledger.waits import Call
+
+log = logging.getLogger(__name__)
+
+
+async def converse(reply: Reply) -> Ending | list[Call]:
+    """Carry the reply to its ending, or to the calls that it must wait for."""
+    try:
+        with reply.instance.as_current(), AbstractAgent.using_thread_executor(reply.runtime.threads):
+            if reply.journal.transcript.step_is_open:
+                close_partial(reply)
+                reply.journal.show(*chunks.recovery_markers())
+            reply.apply_inputs()
+            return endings.completed(await _until_answered(reply))
+    except Parked as parked:
+        return parked.calls
+    except SubmissionFailed as failure:
+        return failure.ending
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if reply.supervised.stops or isinstance(error, Superseded):
+            raise
+        return failures.ending_for(error)
+
+
+def close_partial(reply: Reply) -> None:
+    journal = reply.journal
+    if journal.transcript.step_is_open:
+        model = reply.definition.model_loop and reply.definition.model_loop.model
+        spent = estimated(model, journal.memory.messages, journal.transcript.step_text())
+        journal.note(spent.note(getattr(model, "model_name", "")))
+        journal.add(closing.close_step(journal.transcript))
+
+
+async def _until_answered(reply: Reply) -> Any:
+    journal, retries = reply.journal, 0
+    while True:
+        step, requests_before = (
+            classify(journal.transcript, journal.memory),
+            journal.memory.progress.usage.requests,
+        )
+        if isinstance(step, Settle):
+            if not await reply.join_inputs():
+                return step.output
+            continue
+        try:
+            await _take(reply, step)
+        except Restart:
+            continue
+        except Exception as error:
+            has_new_text = journal.transcript.step_is_open and journal.transcript.step_text().strip()
+            if has_new_text or journal.memory.progress.usage.requests > requests_before:
+                retries = 0
+            if not failures.is_transient(error) or retries >= failures.MOST_RETRIES:
+                raise
+            pause = failures.retry_pause(error, retries)
+            log.warning("The model request will be tried again in %.1f s: %s", pause, error)
+            retries += 1
+            await asyncio.sleep(pause)
+
+
+async def _take(
+    reply: Reply, step: ClosePartial | ReportInterrupted | RunTools | CallModel | TakeOutput
+) -> None:
+    match step:
+        case ClosePartial():
+            close_partial(reply)
+        case ReportInterrupted(calls):
+            for call in calls:
+                reply.journal.add(supplied_result(call, closing.INTERRUPTED, failed=True))
+        case RunTools(calls, ask):
+            if not await _apply_rulings(reply, ask):
+                await run_agent(reply, resume=_with_only(reply, calls))
+        case TakeOutput(response):
+            await run_agent(reply, resume=response)
+        case CallModel():
+            await run_agent(reply)
+        case _:
+            assert_never(step)
+
+
+async def _apply_rulings(reply: Reply, calls: list[ToolCallPart]) -> bool:
+    """Have a person rule on cut-off calls. Returns whether any was given a result in place of a rerun."""
+    runs = reply.journal.memory.progress.tool_runs
+    rulings = await answers_to(
+        reply, [wanted(call, "interrupted", starts=runs[call.tool_call_id].starts) for call in calls]
+    )
+    declined = [(call, ruling) for call in calls if not (ruling := rulings[call.tool_call_id])["approved"]]
+    for call, ruling in declined:
+        text = f"It was interrupted, and a person chose not to rerun it. {ruling.get('reason', '')}".strip()
+        reply.journal.add(supplied_result(call, ruling.get("result", text), failed="result" not in ruling))
+    return bool(declined)
+
+
+def _with_only(reply: Reply, calls: list[ToolCallPart]) -> ModelResponse:
+    response = next(
+        each for each in reversed(reply.journal.memory.messages) if isinstance(each, ModelResponse)
+    )
+    return replace(
+        response,
+        parts=[part for part in response.parts if not isinstance(part, ToolCallPart) or part in calls],
+    )

@@ -1,0 +1,97 @@
+"""Pydantic AI's deferred tool calls, made to wait in the ledger instead of in a process."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_ai import RunContext
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
+from pydantic_ai.messages import ToolCallPart, ToolReturn
+from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolApproved, ToolDenied
+
+from flue_workers.conversation.encoding import Json, well_formed_json
+from flue_workers.engine.bridge.delegation import DELEGATION
+from flue_workers.engine.bridge.interruptions import Parked
+from flue_workers.engine.bridge.tool_parts import shown_input
+from flue_workers.engine.reply import Reply
+from flue_workers.ledger.waits import Call, WaitKind
+
+
+@dataclass
+class Deferrals(AbstractCapability[Any]):
+    """Comes after the agent's own handlers, and so gets only the calls that they leave."""
+
+    reply: Reply
+
+    async def handle_deferred_tool_calls(
+        self, ctx: RunContext[Any], *, requests: DeferredToolRequests
+    ) -> DeferredToolResults:
+        needs = [self._need(call, "approval") for call in requests.approvals]
+        needs += [self._need(call, "result") for call in requests.calls]
+        answers = await answers_to(self.reply, needs)
+        results = DeferredToolResults()
+        for call in requests.approvals:
+            # One that was approved and now waits for a result passes here again on its way to that result.
+            approval = await _answer(self.reply, wanted(call, "approval"))
+            results.approvals[call.tool_call_id] = _as_approval(approval or {"approved": True})
+        for call in requests.calls:
+            results.calls[call.tool_call_id] = _as_result(answers[call.tool_call_id])
+        return results
+
+    def _need(self, call: ToolCallPart, kind: WaitKind) -> Call:
+        run = self.reply.journal.memory.progress.tool_runs.get(call.tool_call_id)
+        return _deferred(call, run.deferral) if run and run.deferral else wanted(call, kind)
+
+
+def wanted(call: ToolCallPart, kind: WaitKind, *, starts: int = 0, metadata: Json | None = None) -> Call:
+    return Call(kind, call.tool_call_id, call.tool_name, shown_input(call), starts, metadata)
+
+
+async def answers_to(reply: Reply, needs: list[Call]) -> dict[str, Json]:
+    """The answer to each call, by its id. Parks the submission if any is missing."""
+    answers = {need.id: answer for need in needs if (answer := await _answer(reply, need)) is not None}
+    if missing := [need for need in needs if need.id not in answers]:
+        raise Parked(missing)
+    return answers
+
+
+async def answer_to_deferral(reply: Reply, call: ToolCallPart, deferral: Json) -> Any:
+    """Stands in for a tool that already asked to wait: gives its answer, or asks again."""
+    if deferral["kind"] == "approval":
+        raise ApprovalRequired(deferral["metadata"])
+    if (answer := await _answer(reply, _deferred(call, deferral))) is None:
+        raise CallDeferred(deferral["metadata"])
+    if isinstance(result := _as_result(answer), ToolFailed):
+        raise result
+    return result
+
+
+def denial_text(answer: Json) -> str:
+    return f"The call was denied. {answer.get('reason', '')}".strip()
+
+
+def _deferred(call: ToolCallPart, deferral: Json) -> Call:
+    delegation = (deferral["metadata"] or {}).get(DELEGATION)
+    return wanted(call, "delegation" if delegation else deferral["kind"], metadata=delegation)
+
+
+async def _answer(reply: Reply, need: Call) -> Json | None:
+    for wait in await reply.waits():
+        if (wait.call.kind, wait.call.id, wait.call.starts) == (need.kind, need.id, need.starts):
+            answer: Json | None = well_formed_json(wait.answer)
+            return answer
+    return None
+
+
+def _as_approval(answer: Json) -> ToolApproved | ToolDenied:
+    return (
+        ToolApproved(override_args=answer.get("input"))
+        if answer["approved"]
+        else ToolDenied(denial_text(answer))
+    )
+
+
+def _as_result(answer: Json) -> ToolReturn | ToolFailed:
+    if "error" in answer:
+        return ToolFailed(answer["error"])
+    return ToolReturn(answer["result"]) if answer.get("approved", True) else ToolFailed(denial_text(answer))

@@ -1,0 +1,119 @@
+"""The capability that ties one run of the user's agent to the stream."""
+
+from collections.abc import AsyncIterable
+from dataclasses import replace
+from typing import Any
+
+from pydantic_ai import RunContext
+from pydantic_ai.agent import CallToolsNode, ModelRequestNode
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.capabilities.abstract import AgentNode, ValidatedToolArgs, WrapToolExecuteHandler
+from pydantic_ai.messages import (
+    AgentStreamEvent,
+    FunctionToolResultEvent,
+    ModelResponse,
+    TextPart,
+    ToolCallPart,
+    ToolReturnPart,
+)
+from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.tools import ToolDefinition
+
+from flue_workers.conversation.memory import asks_to_continue, continued_text
+from flue_workers.engine.bridge.silence import SilenceWatch
+from flue_workers.engine.bridge.steps import StepRecorder
+from flue_workers.engine.bridge.tools import ToolRecorder
+from flue_workers.engine.reply import Reply
+
+_SDKS_THAT_RETRY = ("openai", "anthropic")
+
+
+class Durability(AbstractCapability[Any]):
+    def __init__(self, reply: Reply, silence: SilenceWatch, resume: ModelResponse | None) -> None:
+        """`resume` is a stored response, cut down to what is still to be done with it."""
+        self._reply = reply
+        self._silence = silence
+        self._resume = resume
+        self._steps = StepRecorder(reply)
+        self._awaits_response = False
+        self.tools = ToolRecorder(reply)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def get_ordering(self) -> CapabilityOrdering:
+        # So that it records what the agent's own capabilities leave, and their errors too.
+        return CapabilityOrdering(position="outermost")
+
+    async def before_node_run(self, ctx: RunContext[Any], *, node: "AgentNode[Any]") -> "AgentNode[Any]":
+        if not isinstance(node, ModelRequestNode | CallToolsNode):
+            return node
+        if (resume := self._resume) is not None:
+            self._resume = None
+            return CallToolsNode(_with_continued_text(ctx, resume))
+        if self._awaits_response and isinstance(ctx.messages[-1], ModelResponse):
+            self._awaits_response = False
+            self._silence.pause()
+            self._steps.record_response(ctx)
+            await self._reply.check_budget(before_request=False)
+        if isinstance(node, ModelRequestNode):
+            await self._before_request(node)
+        elif (whole := _with_continued_text(ctx, node.model_response)) is not node.model_response:
+            return CallToolsNode(whole)
+        return node
+
+    async def _before_request(self, node: ModelRequestNode[Any, Any]) -> None:
+        for part in node.request.parts:
+            # In case one of the agent's capabilities kept a result's event to itself.
+            if isinstance(part, ToolReturnPart):
+                await self.tools.record_result(part)
+        await self._reply.check_budget(before_request=True)
+        if not asks_to_continue(node.request) and (joined := await self._reply.join_inputs()):
+            node.request = replace(node.request, parts=[*node.request.parts, *joined])
+        self._awaits_response = True
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        model, limits = request_context.model, self._reply.runtime.rate_limits
+        if limits and (
+            limit := limits.get(f"{model.system}:{model.model_name}") or limits.get(model.model_name)
+        ):
+            self._silence.pause()
+            await limit.wait_for_turn()
+        if "max_retries" not in (model.settings or {}) and model.system in _SDKS_THAT_RETRY:
+            # Retries belong to the attempt, which counts them and keeps to the rate limit.
+            request_context.model_settings = {"max_retries": 0, **(request_context.model_settings or {})}
+        self._silence.heard()
+        return request_context
+
+    async def wrap_run_event_stream(
+        self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
+    ) -> AsyncIterable[AgentStreamEvent]:
+        async for event in stream:
+            if isinstance(event, FunctionToolResultEvent):
+                if isinstance(event.part, ToolReturnPart):
+                    await self.tools.record_result(event.part, event.content)
+            else:
+                if self._awaits_response:
+                    self._silence.heard()
+                self._steps.on_event(ctx, event)
+            yield event
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: ValidatedToolArgs,
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        return await self.tools.execute(ctx, call, tool_def, lambda: handler(args))
+
+
+def _with_continued_text(ctx: RunContext[Any], response: ModelResponse) -> ModelResponse:
+    """Output types and validators must see the whole answer, not just what followed an interruption."""
+    if response.tool_calls or not (earlier := continued_text(ctx.messages)):
+        return response
+    return replace(response, parts=[TextPart(earlier + (response.text or ""))])

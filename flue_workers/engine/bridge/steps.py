@@ -1,0 +1,126 @@
+"""Records model steps: the text as it streams, then the whole response."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_ai import RunContext
+from pydantic_ai.messages import (
+    AgentStreamEvent,
+    ModelMessage,
+    ModelResponse,
+    ModelResponseRejectedEvent,
+    NativeToolCallPart,
+    NativeToolReturnPart,
+    PartDeltaEvent,
+    PartEndEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+    ThinkingPart,
+    ThinkingPartDelta,
+    ToolCallPart,
+)
+
+from flue_workers.conversation import chunks
+from flue_workers.conversation.chunks import TextKind
+from flue_workers.conversation.encoding import well_formed, well_formed_json
+from flue_workers.conversation.memory import asks_to_continue
+from flue_workers.conversation.model_messages import dump_message
+from flue_workers.engine import points
+from flue_workers.engine.bridge import tool_parts
+from flue_workers.engine.bridge.interruptions import Restart
+from flue_workers.engine.bridge.spending import Meter, estimated
+from flue_workers.engine.reply import Reply
+from flue_workers.ids import new_id
+
+
+class StepRecorder:
+    def __init__(self, reply: Reply) -> None:
+        self._reply = reply
+        self._journal = reply.journal
+        self._meter = Meter()
+        self._has_shown_text = False
+
+    def on_event(self, ctx: RunContext[Any], event: AgentStreamEvent) -> None:
+        match event:
+            case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
+                self._show_text("text", text)
+            case PartDeltaEvent(delta=ThinkingPartDelta(content_delta=text)):
+                self._show_text("reasoning", text)
+            case PartStartEvent(part=part):
+                self._begin(ctx.messages)
+                if isinstance(part, TextPart | ThinkingPart):
+                    self._show_text("text" if isinstance(part, TextPart) else "reasoning", part.content)
+                elif isinstance(part, NativeToolReturnPart):
+                    self._journal.show(*tool_parts.result_chunks(part))
+            case PartEndEvent(part=ThinkingPart() as part) if part.signature:
+                # A provider takes reasoning back only with its signature, so only a whole block is kept.
+                self._journal.note(
+                    {"type": "reasoning", "part": dump_message(ModelResponse([part]))["parts"][0]}
+                )
+            case PartEndEvent(part=NativeToolCallPart() as call):
+                self._journal.show(*tool_parts.call_chunks(self._journal.message_id, call))
+            case ModelResponseRejectedEvent() if self._journal.transcript.step_text():
+                self._journal.show(
+                    chunks.message_replaced(self._journal.transcript.response_without_step_text())
+                )
+
+    def record_response(self, ctx: RunContext[Any]) -> None:
+        """Store the response that ends the run's messages, all in one batch."""
+        journal, (*earlier, response) = self._journal, ctx.messages
+        assert isinstance(response, ModelResponse)
+        self._begin(earlier)
+        _make_sendable(response, earlier)
+        spent = self._meter.read(ctx.usage, is_priced=response.usage.cost is not None)
+        journal.note(
+            (spent or estimated(ctx.model, earlier, response.text or "")).note(response.model_name or "")
+        )
+        had_nothing_to_add = asks_to_continue(earlier[-1]) and not (
+            response.tool_calls or (response.text or "").strip()
+        )
+        journal.mirror(earlier[:-1] if had_nothing_to_add else ctx.messages)
+        for call in response.tool_calls:
+            if not _is_output_call(ctx, call):
+                journal.show(*tool_parts.call_chunks(journal.message_id, call))
+        journal.show(chunks.message_completed(journal.message_id))
+        points.reached("response")
+        if had_nothing_to_add:
+            raise Restart
+
+    def _begin(self, request: Sequence[ModelMessage]) -> None:
+        """Open the step, now that the provider has accepted its request."""
+        journal = self._journal
+        if not journal.transcript.step_is_open:
+            journal.mirror(request)
+            message_id = journal.message_id if journal.transcript.response else new_id("entry")
+            journal.show(chunks.message_started(message_id, self._reply.submission.id))
+
+    def _show_text(self, kind: TextKind, text: str | None) -> None:
+        if text:
+            self._journal.add_text(kind, text)
+            if not self._has_shown_text:
+                self._has_shown_text = True
+                self._journal.flush()
+
+
+def _is_output_call(ctx: RunContext[Any], call: ToolCallPart) -> bool:
+    tool = ctx.tool_manager.get_tool_def(call.tool_name) if ctx.tool_manager else None
+    return tool is not None and tool.kind == "output"
+
+
+def _make_sendable(response: ModelResponse, earlier: Sequence[ModelMessage]) -> None:
+    """Mend what would make a provider refuse this response in every later request."""
+    used = {
+        call.tool_call_id
+        for message in (earlier if response.tool_calls else ())
+        if isinstance(message, ModelResponse)
+        for call in message.tool_calls
+    }
+    for part in response.parts:
+        if isinstance(part, TextPart | ThinkingPart):
+            part.content = well_formed(part.content)
+        elif isinstance(part, ToolCallPart):
+            if part.tool_call_id in used or not part.tool_call_id.isprintable():
+                part.tool_call_id = new_id("call")
+            used.add(part.tool_call_id)
+            vars(part).update(tool_name=well_formed(part.tool_name), args=well_formed_json(part.args))

@@ -1,0 +1,206 @@
+"""Records tool calls: the start is committed before the tool runs, and the result as soon as it ends."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+from pydantic_ai import RunContext
+from pydantic_ai.exceptions import (
+    ApprovalRequired,
+    CallDeferred,
+    ModelRetry,
+    SkipToolExecution,
+    ToolFailed,
+    ToolFailedError,
+    ToolRetriesExceeded,
+    ToolRetryError,
+)
+from pydantic_ai.messages import (
+    ModelRequestPart,
+    ToolCallPart,
+    ToolReturn,
+    ToolReturnPart,
+    UserContent,
+    UserPromptPart,
+    tool_return_ta,
+)
+from pydantic_ai.tools import ToolDefinition
+
+from flue_workers.conversation import chunks
+from flue_workers.conversation.batch import Batch
+from flue_workers.conversation.encoding import dumps, jsonable, well_formed
+from flue_workers.conversation.model_messages import dump_parts
+from flue_workers.engine import points
+from flue_workers.engine.bridge import tool_parts
+from flue_workers.engine.bridge.deferrals import answer_to_deferral
+from flue_workers.engine.journal import Journal
+from flue_workers.engine.reply import Reply
+from flue_workers.engine.scope import Scope, running_scope
+from flue_workers.errors import RpcError, Superseded
+
+log = logging.getLogger(__name__)
+
+_POLICIES = ("report", "rerun", "ask")
+_LONGEST_ERROR = 2000
+#: How Pydantic AI and its users steer a call. These are not the tool going wrong.
+_STEERING = (ModelRetry, ToolFailed, ToolFailedError, ToolRetryError, ToolRetriesExceeded, SkipToolExecution)
+
+
+class _CallScope(Scope):
+    def __init__(self, journal: Journal, identity: str) -> None:
+        super().__init__(identity)
+        self._journal = journal
+
+    @property
+    def steps(self) -> Mapping[str, Any]:
+        return self._journal.memory.progress.steps
+
+    async def save_step(self, key: str, value: Any) -> None:
+        self._journal.note({"type": "step", "key": key, "value": value})
+        await self._journal.commit()
+
+    async def emit(self, name: str, data: Any) -> None:
+        self._journal.show(chunks.data_part(self._journal.message_id, name, data))
+
+
+def result_batch(part: ToolReturnPart, *more: ModelRequestPart, shown: Sequence[Any] | None = None) -> Batch:
+    note = {"type": "result", "toolCallId": part.tool_call_id, "parts": dump_parts([part, *more])}
+    return Batch(list(tool_parts.result_chunks(part) if shown is None else shown), [note])
+
+
+def supplied_result(call: ToolCallPart, content: Any, *, failed: bool) -> Batch:
+    """A result that does not come from running the tool."""
+    outcome: Any = "failed" if failed else "success"
+    return result_batch(
+        ToolReturnPart(
+            call.tool_name, content, call.tool_call_id, outcome=outcome, ui_visibility=call.ui_visibility
+        )
+    )
+
+
+class ToolRecorder:
+    def __init__(self, reply: Reply) -> None:
+        self._reply = reply
+        self._journal = reply.journal
+        self._durations: dict[str, int] = {}
+        self._error_texts: dict[str, str] = {}
+        #: Whether a call asked to wait after it had been approved, which one run cannot do twice.
+        self.was_deferred_again = False
+
+    async def execute(
+        self,
+        ctx: RunContext[Any],
+        call: ToolCallPart,
+        tool: ToolDefinition,
+        run: Callable[[], Awaitable[Any]],
+    ) -> Any:
+        call_id = call.tool_call_id
+        if not self._is_open(call_id):
+            # A call that another tool makes is part of that one.
+            return await run()
+        earlier = self._journal.memory.progress.tool_runs.get(call_id)
+        if (
+            earlier
+            and earlier.deferral
+            and not (earlier.deferral["kind"] == "approval" and ctx.tool_call_approved)
+        ):
+            return await answer_to_deferral(self._reply, call, earlier.deferral)
+        await self._begin(call_id, tool)
+        began = time.monotonic()
+        try:
+            return self._storable(await self._guarded(ctx, call, run))
+        except (ApprovalRequired, CallDeferred) as deferral:
+            await self._defer(ctx, call_id, deferral)
+            raise
+        finally:
+            self._durations[call_id] = round((time.monotonic() - began) * 1000)
+
+    async def record_result(
+        self, part: ToolReturnPart, content: str | Sequence[UserContent] | None = None
+    ) -> None:
+        call_id = part.tool_call_id
+        if not self._is_open(call_id):
+            return
+        shown = tool_parts.result_chunks(part, self._durations.get(call_id), self._error_texts.get(call_id))
+        self._journal.add(result_batch(part, *([UserPromptPart(content)] if content else []), shown=shown))
+        await self._journal.commit()
+        points.reached("tool_result")
+        self._reply.end_tool(call_id)
+
+    def _is_open(self, call_id: str) -> bool:
+        return any(call.tool_call_id == call_id for call in self._journal.memory.open_calls())
+
+    async def _begin(self, call_id: str, tool: ToolDefinition) -> None:
+        policy = (tool.metadata or {}).get("on_interrupt", "report")
+        if policy not in _POLICIES:
+            raise ValueError(
+                f"The on_interrupt of the tool {tool.name!r} is one of {_POLICIES}, not {policy!r}."
+            )
+        await self._reply.begin_tool(call_id)
+        # Committed first: after a crash, recovery must know that it may have run. This is also the fence.
+        self._journal.note({"type": "started", "toolCallId": call_id, "onInterrupt": policy})
+        await self._journal.commit()
+        points.reached("tool_call")
+        if self._journal.receipt.state_version > self._reply.instance.state_version:
+            await self._reply.instance.refresh_state()
+
+    async def _guarded(
+        self, ctx: RunContext[Any], call: ToolCallPart, run: Callable[[], Awaitable[Any]]
+    ) -> Any:
+        """Run the tool, turning whatever goes wrong in it into an error that the model can act on."""
+        limit = self._reply.definition.tool_timeout
+        running_scope.set(_CallScope(self._journal, f"{self._reply.submission.id} {call.tool_call_id}"))
+        try:
+            async with asyncio.timeout(limit) as timeout:
+                result = await run()
+        except ApprovalRequired:
+            if ctx.tool_call_approved:
+                raise ToolFailed("The tool asked for approval again after it was given.") from None
+            raise
+        except (*_STEERING, CallDeferred):
+            raise
+        except (Exception, SystemExit) as error:
+            if timeout.expired():
+                message = f"The call did not finish within {limit:g} s. It may or may not have taken effect."
+                raise ToolFailed(dumps({"type": "timeout", "message": message})) from None
+            raise self._failure(call, error) from error
+        points.reached("tool_ran")
+        return result
+
+    def _failure(self, call: ToolCallPart, error: BaseException) -> ToolFailed:
+        kind = type(error).__name__
+        if not isinstance(error, Superseded):
+            log.warning("The tool %s raised %s.", call.tool_name, kind, exc_info=error)
+        if not isinstance(error, RpcError):
+            # An exception's text may hold anything that the tool knew.
+            self._error_texts[call.tool_call_id] = f"The tool failed ({kind})."
+        return ToolFailed(well_formed(f"{kind}: {error}"[:_LONGEST_ERROR]))
+
+    def _storable(self, result: Any) -> Any:
+        whole = (
+            [result.return_value, result.content, result.metadata]
+            if isinstance(result, ToolReturn)
+            else result
+        )
+        limit = self._reply.runtime.settings.max_tool_result_bytes
+        try:
+            size = len(tool_return_ta.dump_json(whole))
+        except ValueError as error:
+            reason = well_formed(str(error))[:_LONGEST_ERROR]
+            raise ToolFailed(f"The tool ran, but its result cannot be stored as JSON: {reason}") from error
+        if size > limit:
+            raise ToolFailed(f"The tool ran, but its result is {size} bytes and the limit is {limit}.")
+        return result
+
+    async def _defer(
+        self, ctx: RunContext[Any], call_id: str, deferral: ApprovalRequired | CallDeferred
+    ) -> None:
+        """The tool may already have set something going, so it must not be run again just to ask again."""
+        kind = "approval" if isinstance(deferral, ApprovalRequired) else "result"
+        details = {"kind": kind, "metadata": jsonable(deferral.metadata)}
+        self._journal.note({"type": "deferred", "toolCallId": call_id, "deferral": details})
+        await self._journal.commit()
+        self.was_deferred_again |= ctx.tool_call_approved
+        self._reply.end_tool(call_id)

@@ -1,0 +1,158 @@
+"""Reading streams and following them live. A waiting reader holds no database connection."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from flue_workers.conversation.batch import BEGINNING, opening_chunks, positioned
+from flue_workers.conversation.encoding import Json, loads
+from flue_workers.conversation.transcript import Transcript
+from flue_workers.engine import channels
+from flue_workers.engine.background import Periodic
+from flue_workers.engine.stores import Stores
+from flue_workers.ledger import stream
+from flue_workers.ledger.stream import Head
+
+PAGE_BATCHES = 100
+_FOLD_BATCHES = 2000
+_RECENT_BATCHES = 16
+_CHECK_EVERY = 1.0
+_MOST_FOLDS = 512
+_MOST_FOLDED_BYTES = 64 * 1024 * 1024
+
+
+class Page(NamedTuple):
+    chunks: list[Json]
+    #: The number of its last batch.
+    offset: int
+    up_to_date: bool
+
+
+@dataclass
+class Fold:
+    transcript: Transcript = field(default_factory=Transcript)
+    head: int = 0
+    size: int = 0
+
+
+class Feed:
+    """What this process has heard of one stream. All of that stream's live readers share it."""
+
+    def __init__(self, uid: str) -> None:
+        self.uid = uid
+        self.head = 0
+        self.is_deleted = False
+        self.followers = 0
+        #: The latest batches' chunks, which came with their wake-ups and so need no query.
+        self.recent: dict[int, str] = {}
+        self._changed = asyncio.Event()
+
+    def hear(self, message: str) -> None:
+        if message == channels.DELETED:
+            self.advance(None)
+            return
+        number, _, chunks = message.partition(" ")
+        if chunks:
+            self.recent[int(number)] = chunks
+            if len(self.recent) > _RECENT_BATCHES:
+                del self.recent[next(iter(self.recent))]
+        self.advance(int(number))
+
+    def advance(self, head: int | None) -> None:
+        """None means that the instance is gone."""
+        if head is None:
+            self.is_deleted = True
+        elif head <= self.head:
+            return
+        self.head = head or self.head
+        self.wake()
+
+    def wake(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def wait_past(self, offset: int, timeout: float) -> None:
+        """Return when there is a batch after `offset`, when woken, or after `timeout`."""
+        if self.head <= offset and not self.is_deleted:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    await self._changed.wait()
+
+
+class Readers:
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self._feeds: dict[str, Feed] = {}
+        self._folds: OrderedDict[str, Fold] = OrderedDict()
+        self._checks = Periodic(self._check, _CHECK_EVERY, needed=lambda: self._feeds)
+        #: Set when the process is shutting down, so that readers end and their clients go elsewhere.
+        self.are_ending = False
+
+    @asynccontextmanager
+    async def follow(self, head: Head) -> AsyncIterator[Feed]:
+        bus, channel = self._stores.bus, channels.stream(head.uid)
+        if (feed := self._feeds.get(head.uid)) is None:
+            feed = self._feeds[head.uid] = Feed(head.uid)
+            bus.subscribe(channel, feed.hear)
+            self._checks.ensure()
+        feed.followers += 1
+        try:
+            await bus.subscribed(channel)
+            # Only now is nothing missed: what came before the subscription is in the ledger.
+            feed.advance((await self._stores.read(stream.heads, [head.uid])).get(head.uid))
+            yield feed
+        finally:
+            feed.followers -= 1
+            if not feed.followers:
+                del self._feeds[head.uid]
+                bus.unsubscribe(channel, feed.hear)
+
+    async def page(self, head: Head, after: int) -> Page:
+        """The chunks of up to 100 batches after `after`, from a stream known to reach `head`."""
+        chunks = positioned(head.uid, 0, opening_chunks(head.uid)) if after == BEGINNING else []
+        after = max(after, 0)
+        last = min(head.number, after + PAGE_BATCHES - len(chunks))
+        for number, encoded in await self._batches(head.uid, after, last):
+            chunks += positioned(head.uid, number, loads(encoded or "[]"))
+        return Page(chunks, max(after, last), last >= head.number)
+
+    async def fold(self, head: Head) -> Fold:
+        """The transcript up to `head` or beyond. It is shared, so use it before the next `await`."""
+        fold = self._folds.pop(head.uid, None) or Fold()
+        self._folds[head.uid] = fold
+        while fold.head < head.number and (
+            batches := await self._stores.read(stream.read_chunks, head.uid, fold.head, _FOLD_BATCHES)
+        ):
+            for number, encoded in batches:
+                if number > fold.head:
+                    fold.transcript.extend(loads(encoded or "[]"))
+                    fold.head, fold.size = number, fold.size + len(encoded or "")
+        size = sum(each.size for each in self._folds.values())
+        while len(self._folds) > _MOST_FOLDS or size > _MOST_FOLDED_BYTES:
+            size -= self._folds.popitem(last=False)[1].size
+        return fold
+
+    def end_all(self) -> None:
+        self.are_ending = True
+        for feed in self._feeds.values():
+            feed.wake()
+
+    async def close(self) -> None:
+        await self._checks.close()
+
+    async def _batches(self, uid: str, after: int, last: int) -> list[tuple[int, str | None]]:
+        recent = self._feeds[uid].recent if uid in self._feeds else {}
+        numbers = range(after + 1, last + 1)
+        if all(number in recent for number in numbers):
+            return [(number, recent[number]) for number in numbers]
+        return await self._stores.read(stream.read_chunks, uid, after, len(numbers))
+
+    async def _check(self) -> None:
+        """One query for all followed streams makes up for any wake-up that was lost."""
+        feeds = list(self._feeds.values())
+        heads = await self._stores.read(stream.heads, [feed.uid for feed in feeds]) if feeds else {}
+        for feed in feeds:
+            feed.advance(heads.get(feed.uid))

@@ -1,0 +1,70 @@
+"""Everything that one event loop needs to serve an app."""
+
+import asyncio
+import os
+from collections.abc import Callable
+
+from flue_workers.app import App
+from flue_workers.coordination.rate_limit import RateLimit
+from flue_workers.engine.bridge.models import Models
+from flue_workers.engine.claim_watch import ClaimWatch
+from flue_workers.engine.group_commit import GroupCommit
+from flue_workers.engine.memories import Memories
+from flue_workers.engine.readers import Readers
+from flue_workers.engine.retention import Retention
+from flue_workers.engine.roster import Roster
+from flue_workers.engine.state import StateEditor
+from flue_workers.engine.stores import Stores
+from flue_workers.engine.threads import TracedThreads
+from flue_workers.settings import Settings
+
+_SPARE_THREADS = 32
+
+
+class Runtime(Stores):
+    def __init__(
+        self, app: App, settings: Settings, *, retire_process: Callable[[], None] | None = None
+    ) -> None:
+        """A process that runs attempts gives `retire_process`, which asks for it to be replaced."""
+        super().__init__(settings)
+        app.check()
+        self.app = app
+        self.roster = Roster(self)
+        self.readers = Readers(self)
+        self.states = StateEditor(self)
+        self.group_commit = GroupCommit(self)
+        self.claim_watch = ClaimWatch(self)
+        self.memories = Memories()
+        self.retention = Retention(self)
+        self.models = Models()
+        self.threads = TracedThreads(settings.slots + _SPARE_THREADS, "tool")
+        self.rate_limits = {
+            name: RateLimit(self.redis, name, rate) for name, rate in app.model_rate_limits.items()
+        }
+        self.retire_process = retire_process or (lambda: None)
+        self._runs_attempts = retire_process is not None
+        self.is_draining = False
+        self.on_drain: set[Callable[[], None]] = set()
+
+    async def start(self) -> None:
+        if self._runs_attempts:
+            asyncio.get_running_loop().set_default_executor(self.threads)
+
+    def drain(self) -> None:
+        """Have each attempt hand its submission over as soon as it has no tool running."""
+        self.is_draining = True
+        for hand_over in tuple(self.on_drain):
+            hand_over()
+
+    async def close(self) -> None:
+        await self.claim_watch.close()
+        await self.readers.close()
+        await self.models.close()
+        await super().close()
+
+
+def preload(app: App) -> None:
+    """Get ready, before a worker forks, what its processes can share. Opens nothing."""
+    app.check()
+    os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
+    os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")

@@ -1,0 +1,69 @@
+"""Puts the server together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+
+from flue_api.entrance import Entrance
+from flue_api.failures import add_error_handlers
+from flue_api.routes import ROUTERS
+from flue_api.server import Server
+from flue_workers.app import App
+from flue_workers.settings import Settings
+
+_DESCRIPTION = """\
+Every route under `/agents/{agent}/{name}` also works for a child, with any number of
+`/sub/{agent}/{name}` after it. A WebSocket at the same path speaks the `agents` client's protocol.
+"""
+_EXPOSED = ["Stream-Next-Offset", "Stream-Up-To-Date", "Location", "Retry-After", "flue-error-ref"]
+
+
+def create_api(app: App, settings: Settings | None = None) -> FastAPI:
+    """Connects to nothing until its first request, so it also works mounted, where no lifespan runs."""
+    server = Server(app, settings or Settings.load())
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        await server.close()
+
+    api = FastAPI(
+        title="Flue Workers",
+        version=version("flue-workers"),
+        description=_DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    api.state.server = server
+    _document_credential(api)
+    for router in ROUTERS:
+        api.include_router(router)
+    add_error_handlers(api, ROUTERS)
+    api.add_middleware(Entrance, server=server)
+    if origins := server.settings.cors_origins:
+        api.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "HEAD", "POST", "DELETE"],
+            allow_headers=["*"],
+            allow_credentials=True,
+            expose_headers=_EXPOSED,
+        )
+    return api
+
+
+def _document_credential(api: FastAPI) -> None:
+    """The entrance checks credentials for every route, so no route declares it."""
+    describe = api.openapi
+
+    def openapi() -> dict[str, Any]:
+        document = describe()
+        document["components"]["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
+        return document | {"security": [{"bearer": []}]}
+
+    api.openapi = openapi  # type: ignore[method-assign]

@@ -1,0 +1,32 @@
+"""The routes. Each translates a request and delegates it."""
+
+from flue_api.routes import (
+    approvals,
+    front_ends,
+    health,
+    instances,
+    keys,
+    metrics,
+    operator,
+    reading,
+    sending,
+    sockets,
+    submissions,
+)
+
+ROUTERS = [
+    module.router
+    for module in (
+        sending,
+        reading,
+        submissions,
+        approvals,
+        instances,
+        sockets,
+        front_ends,
+        keys,
+        operator,
+        metrics,
+        health,
+    )
+]

@@ -1,0 +1,39 @@
+"""Probes. They need no credential."""
+
+from fastapi import APIRouter, Request, Response
+
+from flue_api.models import ErrorEnvelope, Wire
+from flue_api.responses import json_response
+from flue_api.server import server_of
+from flue_workers.ledger import workers
+
+router = APIRouter(tags=["Health"])
+_PUBLIC: dict[str, list[str]] = {"security": []}
+
+
+class Health(Wire):
+    ok: bool
+
+
+class Readiness(Wire):
+    ready: bool
+    workers: int
+
+
+@router.get("/healthz", response_model=Health, openapi_extra=_PUBLIC)
+async def healthz() -> Response:
+    """The process is alive."""
+    return json_response({"ok": True})
+
+
+@router.get(
+    "/readyz", response_model=Readiness, responses={503: {"model": ErrorEnvelope}}, openapi_extra=_PUBLIC
+)
+async def readyz(request: Request) -> Response:
+    """Messages can be admitted. That takes only the ledger: without Redis or workers they wait there."""
+    server = server_of(request)
+    await server.prepare()
+    live = [
+        each for each in await server.runtime.read(workers.all_workers) if each.alive and not each.draining
+    ]
+    return json_response({"ready": True, "workers": len(live)})

@@ -1,0 +1,3 @@
+from flue_api.targets import guarded_router
+
+router = guarded_router("operator")

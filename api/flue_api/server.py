@@ -1,0 +1,35 @@
+"""What one API replica keeps for as long as it runs."""
+
+from starlette.requests import HTTPConnection
+
+from flue_api.credentials import Credentials
+from flue_workers.app import App
+from flue_workers.engine.runtime import Runtime
+from flue_workers.ledger import migrations
+from flue_workers.settings import Settings
+
+
+class Server:
+    def __init__(self, app: App, settings: Settings) -> None:
+        self.settings = settings
+        self.runtime = Runtime(app, settings)
+        self.credentials = Credentials(self.runtime)
+        self._has_schema = False
+
+    async def prepare(self) -> None:
+        if not self._has_schema:
+            await migrations.migrate(self.runtime.ledger)
+            self._has_schema = True
+
+    def begin_shutdown(self) -> None:
+        """End every live read, so that its client moves to another replica."""
+        self.runtime.readers.end_all()
+
+    async def close(self) -> None:
+        await self.credentials.close()
+        await self.runtime.close()
+
+
+def server_of(connection: HTTPConnection) -> Server:
+    server: Server = connection.app.state.server
+    return server

@@ -1,0 +1,50 @@
+"""Runs the API under uvicorn."""
+
+import socket
+
+import uvicorn
+
+from flue_api.application import create_api
+from flue_api.origins import is_loopback
+from flue_api.server import Server
+from flue_workers.app import App
+from flue_workers.errors import SetupError
+from flue_workers.settings import Settings
+
+#: Longer than a load balancer's usual idle timeout, so that it is never the server that hangs up first.
+_KEEP_ALIVE = 75
+_SHUTDOWN_SECONDS = 10
+
+
+class _Uvicorn(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, server: Server) -> None:
+        super().__init__(config)
+        self._server = server
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # uvicorn waits for responses to finish, and a live read never would.
+        self._server.begin_shutdown()
+        await super().shutdown(sockets)
+
+
+def require_credential(app: App, settings: Settings, host: str) -> None:
+    if settings.token is None and app.authorizer is None and not is_loopback(host):
+        raise SetupError(
+            f"Refusing to listen on {host} with no credential. Set FLUE_TOKEN, or use 127.0.0.1."
+        )
+
+
+def serve(app: App, settings: Settings, sock: socket.socket) -> None:
+    api = create_api(app, settings)
+    config = uvicorn.Config(
+        api,
+        log_config=None,
+        # Its lines at INFO quote URLs, which may hold a token.
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        backlog=4096,
+        timeout_keep_alive=_KEEP_ALIVE,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    _Uvicorn(config, api.state.server).run([sock])

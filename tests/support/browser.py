@@ -1,0 +1,73 @@
+"""The system's Chromium, driven by Playwright, and a server for the pages that it loads.
+
+    from tests.support.browser import page  # noqa: F401
+
+    def test_the_page_greets(page):
+        page.goto(url)
+        expect(page.get_by_role("heading")).to_have_text("Hello")
+
+The `page` fixture skips the test where there is no Chromium, and fails it on an uncaught script error.
+"""
+
+import functools
+import shutil
+import threading
+from contextlib import contextmanager
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.waiting import PATIENCE
+
+_PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
+# Left to itself, Chromium calls its maker's servers.
+_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+@contextmanager
+def chromium():
+    """A headless browser. It holds this thread's event loop, so close it before any async test runs."""
+    program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
+    if program is None:
+        pytest.skip("Chromium is not installed.")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser,
+    ):
+        yield browser
+
+
+@pytest.fixture
+def page():
+    with chromium() as browser:
+        tab, errors = browser.new_page(), []
+        tab.set_default_timeout(PATIENCE * 1000)
+        tab.on("pageerror", lambda error: errors.append(error))
+        yield tab
+        assert not errors
+
+
+class _QuietFiles(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def static_site(directory):
+    """Serve a folder on loopback, and give its origin."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(_QuietFiles, directory=directory)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, ValidationInfo
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from flue_workers.errors import SetupError
@@ -23,6 +24,19 @@ def _origins(values: list[str]) -> list[str]:
     if not all(re.fullmatch(r"[a-z][a-z0-9+.-]*://[^/*]+", origin) for origin in origins):
         raise ValueError("list each origin in full, as in https://app.example.com")
     return origins
+
+
+def _http_urls(urls: list[str]) -> list[str]:
+    if not all(re.fullmatch(r"https?://\S+", url) and urlsplit(url).hostname for url in urls):
+        raise ValueError("each URL needs http:// or https:// and a host")
+    return list(dict.fromkeys(urls))
+
+
+def _signing_secret(secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+    found = re.fullmatch(r"whsec_([A-Za-z0-9+/]{32,})={0,2}", secret.get_secret_value() if secret else "")
+    if info.data.get("webhook_urls") and (not found or len(found[1]) % 4 == 1):
+        raise ValueError("FLUE_WEBHOOK_URLS needs it: whsec_ and then at least 24 random bytes in base64")
+    return secret
 
 
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
@@ -72,8 +86,9 @@ class Settings(BaseSettings):
     max_socket_queue_bytes: Count = 8 * MEBIBYTE
 
     # Webhooks
-    webhook_urls: CommaList = Field([], repr=False)
-    webhook_secret: SecretStr | None = None
+    webhook_urls: Annotated[CommaList, AfterValidator(_http_urls)] = Field([], repr=False)
+    webhook_secret: Annotated[SecretStr | None, AfterValidator(_signing_secret)] = None
+    webhook_timeout: Seconds = 15
 
     # Retention
     retention_days: Seconds | None = None

@@ -83,6 +83,7 @@ def start(tx: Transaction, claim: Claim, attempt_id: str, notes_after: int) -> S
             number=number,
             worker=worker,
             task_id=claim.task_id,
+            first_batch=head + 1,
             started_at=tx.now,
         )
     elif submission.attempt_id != attempt_id:

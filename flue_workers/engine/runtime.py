@@ -7,15 +7,19 @@ from collections.abc import Callable
 from flue_workers.app import App
 from flue_workers.coordination.rate_limit import RateLimit
 from flue_workers.engine.bridge.models import Models
+from flue_workers.engine.broadcasts import Broadcasts
 from flue_workers.engine.claim_watch import ClaimWatch
 from flue_workers.engine.group_commit import GroupCommit
 from flue_workers.engine.memories import Memories
+from flue_workers.engine.monitoring.metrics import FENCED, Metrics
+from flue_workers.engine.monitoring.socket_census import SocketCensus
 from flue_workers.engine.readers import Readers
 from flue_workers.engine.retention import Retention
 from flue_workers.engine.roster import Roster
 from flue_workers.engine.state import StateEditor
-from flue_workers.engine.stores import Stores
+from flue_workers.engine.stores import P, Stores, T, Verb
 from flue_workers.engine.threads import TracedThreads
+from flue_workers.errors import InstanceDeleted, Superseded
 from flue_workers.settings import Settings
 
 _SPARE_THREADS = 32
@@ -31,10 +35,14 @@ class Runtime(Stores):
         self.app = app
         self.roster = Roster(self)
         self.readers = Readers(self)
+        self.broadcasts = Broadcasts(self.bus)
         self.states = StateEditor(self)
         self.group_commit = GroupCommit(self)
         self.claim_watch = ClaimWatch(self)
         self.memories = Memories()
+        self.metrics = Metrics(self.redis)
+        self.after_commit.append(self.metrics.after_commit)
+        self.socket_census = SocketCensus(self.redis)
         self.retention = Retention(self)
         self.models = Models()
         self.threads = TracedThreads(settings.slots + _SPARE_THREADS, "tool")
@@ -50,6 +58,14 @@ class Runtime(Stores):
         if self._runs_attempts:
             asyncio.get_running_loop().set_default_executor(self.threads)
 
+    async def write(self, verb: Verb[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return await super().write(verb, *args, **kwargs)
+        except Superseded as refusal:
+            if not isinstance(refusal, InstanceDeleted):
+                self.metrics.count(FENCED)
+            raise
+
     def drain(self) -> None:
         """Have each attempt hand its submission over as soon as it has no tool running."""
         self.is_draining = True
@@ -60,6 +76,8 @@ class Runtime(Stores):
         await self.claim_watch.close()
         await self.readers.close()
         await self.models.close()
+        await self.socket_census.close()
+        self.metrics.flush()
         await super().close()
 
 

@@ -132,6 +132,8 @@ submissions = Table(
     Column("error", Text),
     Column("answered_by", Text),
     Column("settled_at", Double),
+    # For a failed one: the submission that an operator's retry made of it.
+    Column("retried_by", Text),
     *_usage(),
     Index("flue_submissions_order", "instance_uid", "seq", unique=True),
     Index("flue_submissions_tenant", "tenant", "id"),
@@ -153,6 +155,7 @@ submissions = Table(
     _partial("flue_submissions_running", "worker_id", "tenant", "agent", where="status = 'running'"),
     _partial("flue_submissions_waiting", "tenant", "id", where="status = 'waiting'"),
     _partial("flue_submissions_failed", "tenant", "id", where="outcome = 'failed'"),
+    _partial("flue_submissions_all_failed", "id", where="outcome = 'failed'"),
     _partial("flue_submissions_deadline", "deadline", where="deadline IS NOT NULL"),
     _partial("flue_submissions_resend", "resend_at", where="resend_at IS NOT NULL"),
     _partial("flue_submissions_tree", "root_id", where="root_id IS NOT NULL"),
@@ -165,6 +168,8 @@ attempts = Table(
     _required("number", Integer),
     _required("worker", Text),
     _required("task_id", Text),
+    # Where its part of the stream begins.
+    Column("first_batch", BigInteger),
     _required("started_at", Double),
     Column("ended_at", Double),
     Column("reason", Text),

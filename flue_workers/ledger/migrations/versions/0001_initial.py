@@ -190,6 +190,7 @@ def upgrade() -> None:
         sa.Column("error", sa.Text()),
         sa.Column("answered_by", sa.Text()),
         sa.Column("settled_at", sa.Double()),
+        sa.Column("retried_by", sa.Text()),
         sa.Column("requests", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
         sa.Column("input_tokens", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
         sa.Column("output_tokens", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
@@ -197,6 +198,13 @@ def upgrade() -> None:
         sa.Column("cost", sa.Double(), server_default=sa.text("0"), nullable=False),
         sa.ForeignKeyConstraint(["instance_uid"], ["flue_instances.uid"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "flue_submissions_all_failed",
+        "flue_submissions",
+        ["id"],
+        postgresql_where=sa.text("outcome = 'failed'"),
+        sqlite_where=sa.text("outcome = 'failed'"),
     )
     op.create_index(
         "flue_submissions_deadline",
@@ -288,6 +296,7 @@ def upgrade() -> None:
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("worker", sa.Text(), nullable=False),
         sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("first_batch", sa.BigInteger()),
         sa.Column("started_at", sa.Double(), nullable=False),
         sa.Column("ended_at", sa.Double()),
         sa.Column("reason", sa.Text()),

@@ -1,3 +1,0 @@
-from flue_api.targets import guarded_router
-
-router = guarded_router("operator")

@@ -1,0 +1,138 @@
+"""Folds a submission's batches into the model requests and tool calls of each of its attempts.
+
+A stream stores no time for the start of a request, so a span starts when the one before it ended.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from flue_workers.conversation.batch import Batch
+from flue_workers.conversation.encoding import Json, present, timestamp
+from flue_workers.conversation.usage import Usage
+
+
+@dataclass
+class Span:
+    kind: Literal["model", "tool"]
+    name: str
+    started_at: float
+    status: Literal["running", "completed", "failed", "interrupted", "waiting"] = "running"
+    ended_at: float | None = None
+    first_token_at: float | None = None
+    call_id: str | None = None
+    usage: Usage | None = None
+
+    def report(self) -> Json:
+        return present(
+            kind=self.kind,
+            name=self.name,
+            status=self.status,
+            startedAt=timestamp(self.started_at),
+            firstTokenAt=self.first_token_at and timestamp(self.first_token_at),
+            endedAt=self.ended_at and timestamp(self.ended_at),
+            toolCallId=self.call_id,
+            usage=self.usage and self.usage.report(),
+        )
+
+
+@dataclass
+class Attempt:
+    number: int
+    worker: str
+    task_id: str
+    first_batch: int
+    started_at: float
+    ended_at: float | None
+    reason: str | None
+    spans: list[Span] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+
+    def report(self) -> Json:
+        return present(
+            number=self.number,
+            worker=self.worker,
+            taskId=self.task_id,
+            startedAt=timestamp(self.started_at),
+            endedAt=self.ended_at and timestamp(self.ended_at),
+            reason=self.reason,
+            spans=[span.report() for span in self.spans],
+            usage=self.usage.report(),
+        )
+
+
+def add_spans(attempts: Sequence[Attempt], batches: Iterable[tuple[int, Batch]]) -> None:
+    """`batches` are numbered, in order, and begin with the first attempt's."""
+    if not attempts:
+        return
+    fold, later = _Fold(attempts[0]), list(attempts[1:])
+    for number, batch in batches:
+        while later and later[0].first_batch <= number:
+            fold.take_over(later.pop(0))
+        fold.apply(batch)
+    for attempt in attempts:
+        for span in attempt.spans:
+            if span.status == "running" and attempt.ended_at is not None:
+                span.status, span.ended_at = "interrupted", max(attempt.ended_at, span.started_at)
+
+
+class _Fold:
+    def __init__(self, attempt: Attempt) -> None:
+        self._tool_names: dict[str, str] = {}
+        #: The open model step may be an earlier attempt's, since its successor is what closes it.
+        self._step: tuple[Attempt, Span] | None = None
+        self.take_over(attempt)
+
+    def take_over(self, attempt: Attempt) -> None:
+        self._attempt, self._clock = attempt, attempt.started_at
+        self._tools: dict[str, Span] = {}
+
+    def apply(self, batch: Batch) -> None:
+        spending = [note for note in batch.notes if note["type"] == "usage"]
+        was_cut = any(note["type"] == "partial" for note in batch.notes)
+        for chunk in batch.chunks:
+            match chunk["type"]:
+                case "message-started":
+                    span = Span("model", "", self._clock, first_token_at=self._advance(chunk))
+                    self._attempt.spans.append(span)
+                    self._step = self._attempt, span
+                case "message-completed":
+                    self._end_step(chunk, spending.pop(0) if spending else None, was_cut)
+                    was_cut = False
+                case "tool-input":
+                    self._tool_names[chunk["toolCallId"]] = chunk["toolName"]
+                case "tool-output" | "tool-output-error":
+                    self._end_tool(chunk)
+        # Requests that are no step of the reply, such as a compaction.
+        self._attempt.usage += Usage.of_notes(spending)
+        for note in batch.notes:
+            if note["type"] == "started":
+                call_id = note["toolCallId"]
+                span = Span("tool", self._tool_names.get(call_id, ""), self._clock, call_id=call_id)
+                self._tools[call_id] = span
+                self._attempt.spans.append(span)
+            elif note["type"] == "deferred" and (asked := self._tools.pop(note["toolCallId"], None)):
+                asked.status, asked.ended_at = "waiting", self._attempt.ended_at
+
+    def _end_step(self, chunk: Json, spent: Json | None, was_cut: bool) -> None:
+        if self._step is None:
+            return
+        (owner, span), self._step = self._step, None
+        if spent is not None:
+            span.name, span.usage = spent["model"], Usage(**spent["usage"])
+            owner.usage += span.usage
+        if owner is self._attempt:
+            span.status, span.ended_at = "interrupted" if was_cut else "completed", self._advance(chunk)
+
+    def _end_tool(self, chunk: Json) -> None:
+        # Only a call that ran to its end has a duration.
+        if "durationMs" in chunk and (span := self._tools.pop(chunk["toolCallId"], None)):
+            span.status = "completed" if chunk["type"] == "tool-output" else "failed"
+            span.ended_at = self._advance(chunk)
+            span.started_at = max(span.started_at, span.ended_at - chunk["durationMs"] / 1000)
+
+    def _advance(self, chunk: Json) -> float:
+        """Never backwards: chunks carry the worker's time, and attempts the database's."""
+        self._clock = max(self._clock, datetime.fromisoformat(chunk["timestamp"]).timestamp())
+        return self._clock

@@ -1,0 +1,1 @@
+"""What an operator is told: metrics, traces, an overview, and why work is waiting."""

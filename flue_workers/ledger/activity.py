@@ -1,0 +1,92 @@
+"""How busy the deployment is and has been. The cost follows the unsettled work, never the history."""
+
+import time
+from functools import cache
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, bindparam, func, select, union_all
+
+from flue_workers.ledger.schema import attempts, submissions, waits
+from flue_workers.ledger.transaction import Query, Transaction, constant
+from flue_workers.ledger.waits import IS_OPEN
+
+_of = submissions.c
+
+
+class Standing(NamedTuple):
+    """One agent's submissions of one of the ledger's statuses."""
+
+    agent: str
+    status: str
+    size: int
+    #: Since when the oldest has been in line. For a ready one: since when it has been first.
+    oldest_at: float
+
+
+class Course(NamedTuple):
+    """What became of one submission."""
+
+    admitted_at: float
+    status: str
+    started_at: float | None
+    settled_at: float | None
+    outcome: str | None
+    answered_by: str | None
+
+
+def _in_tenant(column: ColumnElement[str], is_filtered: bool) -> list[ColumnElement[bool]]:
+    return [column == bindparam("tenant")] if is_filtered else []
+
+
+@cache
+def _standings(is_filtered: bool) -> Query:
+    since = func.min(func.coalesce(_of.ready_at, _of.admitted_at))
+    # One part for each status, because each has its own partial index.
+    return Query(
+        union_all(
+            *(
+                select(_of.agent, _of.status, func.count().label("size"), since.label("oldest_at"))
+                .where(_of.status == constant(status), *_in_tenant(_of.tenant, is_filtered))
+                .group_by(_of.agent, _of.status)
+                for status in ("queued", "ready", "running", "waiting")
+            )
+        )
+    )
+
+
+@cache
+def _open_approvals(is_filtered: bool) -> Query:
+    return Query(
+        select(func.count().label("size")).where(
+            IS_OPEN, waits.c.kind != constant("delegation"), *_in_tenant(waits.c.tenant, is_filtered)
+        )
+    )
+
+
+@cache
+def _courses(is_filtered: bool) -> Query:
+    started_at = select(func.min(attempts.c.started_at)).where(attempts.c.submission_id == _of.id)
+    return Query(
+        select(_of.admitted_at, _of.status, started_at.scalar_subquery().label("started_at"))
+        .add_columns(_of.settled_at, _of.outcome, _of.answered_by)
+        .where(_of.id >= bindparam("floor"), *_in_tenant(_of.tenant, is_filtered))
+        .order_by(_of.id.desc())
+        .limit(bindparam("most"))
+    )
+
+
+def standings(tx: Transaction, tenant: str | None = None) -> list[Standing]:
+    rows = tx.rows(_standings(tenant is not None), tenant=tenant)
+    return [Standing(*[row[name] for name in Standing._fields]) for row in rows]
+
+
+def open_approvals(tx: Transaction, tenant: str | None = None) -> int:
+    size: int = tx.rows(_open_approvals(tenant is not None), tenant=tenant)[0]["size"]
+    return size
+
+
+def recent_courses(tx: Transaction, tenant: str | None, seconds: float, most: int) -> list[Course]:
+    """The newest first. An id begins with its time, so this needs no index of its own."""
+    floor = f"sub_{int((time.time() - seconds) * 1000):011x}"
+    rows = tx.rows(_courses(tenant is not None), tenant=tenant, floor=floor, most=most)
+    return [Course(*[row[name] for name in Course._fields]) for row in rows]

@@ -1,0 +1,294 @@
+"""Lists of instances, submissions and approvals, the newest first.
+
+Each list walks an index from a cursor. A filter that no index serves is applied to a bounded stretch
+of that walk, so a page may be short or empty and still have a next one.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from json import JSONDecoder
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
+
+from sqlalchemy import ColumnElement, Select, Text, bindparam, case, func, literal_column, select
+
+from flue_workers.conversation.encoding import Json, dumps, present, timestamp
+from flue_workers.ledger import reports, waits
+from flue_workers.ledger.deletion import SUBTREE
+from flue_workers.ledger.instances import INSTANCE, instance_row
+from flue_workers.ledger.schema import instances, submissions
+from flue_workers.ledger.schema import waits as waits_table
+from flue_workers.ledger.submissions import SUBMISSION, submission_row
+from flue_workers.ledger.transaction import Query, Row, Transaction, constant
+
+#: The most rows that one page examines.
+STRETCH = 5000
+_PREVIEW = 200
+#: A stored message starts with `{"body":"`. Lists read, and search, only this much of what follows.
+_BODY_AT, _SEARCHED = 10, 2000
+
+Condition = ColumnElement[bool]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    """None matches everything."""
+
+    tenant: str | None = None
+    agent: str | None = None
+    search: str | None = None
+    status: str | None = None
+    outcome: str | None = None
+    instance: str | None = None
+    roots: bool | None = None
+    cursor: str | None = None
+
+
+class Page(NamedTuple):
+    items: list[Json]
+    cursor: str | None
+
+
+class _Walk(NamedTuple):
+    rows: Select[Any]
+    key: ColumnElement[str]
+    indexed: list[Condition]
+    residual: list[Condition]
+
+
+class _Shape(NamedTuple):
+    """What the SQL depends on. Everything else is a parameter."""
+
+    given: frozenset[str]
+    status: str | None
+    outcome: str | None
+
+
+def _opening(message: ColumnElement[str]) -> ColumnElement[str]:
+    return func.substr(message, literal_column(str(_BODY_AT)), literal_column(str(_SEARCHED)), type_=Text)
+
+
+def _contains(text: ColumnElement[str], parameter: str) -> Condition:
+    return func.lower(text).like(bindparam(parameter), escape="!")
+
+
+def _public_status(status: ColumnElement[str]) -> ColumnElement[str]:
+    renamed = [(status == constant(own), constant(public)) for own, public in reports.PUBLIC_STATUS.items()]
+    return case(*renamed, else_=status)
+
+
+def _of_submission(column: ColumnElement[str], seq: ColumnElement[int]) -> ColumnElement[str]:
+    own = select(column).where(submissions.c.instance_uid == instances.c.uid, submissions.c.seq == seq)
+    return own.correlate(instances).scalar_subquery()
+
+
+_ONE = literal_column("1")
+_TITLE = _of_submission(_opening(submissions.c.message), _ONE)
+_STATUS = func.coalesce(
+    _of_submission(_public_status(submissions.c.status), instances.c.settled_seq + _ONE), constant("idle")
+)
+_OUTCOME = _of_submission(submissions.c.outcome, instances.c.settled_seq)
+_INSTANCES = INSTANCE.add_columns(
+    instances.c.active_at, _TITLE.label("opening"), _STATUS.label("status"), _OUTCOME.label("outcome")
+)
+_PATH = select(instances.c.path).where(instances.c.uid == submissions.c.instance_uid).scalar_subquery()
+_SUBMISSIONS = SUBMISSION.add_columns(
+    submissions.c.retried_by, _PATH.label("path"), _opening(submissions.c.message).label("opening")
+)
+
+_head, _behind = submissions.alias("head"), submissions.alias("behind")
+# Materialized, or a planner with stale statistics may look for these few rows by walking all of history.
+_UNSETTLED = (
+    select(_behind.c.id, _behind.c.instance_uid, _behind.c.tenant, _behind.c.status)
+    .join_from(
+        _head, _behind, (_behind.c.instance_uid == _head.c.instance_uid) & (_behind.c.seq >= _head.c.seq)
+    )
+    .where(_head.c.status.in_([constant("ready"), constant("running"), constant("waiting")]))
+    .cte("unsettled")
+    .prefix_with("MATERIALIZED")
+)
+
+_INSTANCE = Query(_INSTANCES.where(instances.c.uid == bindparam("uid")))
+_SUBMISSION = Query(_SUBMISSIONS.where(submissions.c.id == bindparam("id")))
+_TREE = Query(
+    _INSTANCES.join(SUBTREE, SUBTREE.c.uid == instances.c.uid)
+    .order_by(SUBTREE.c.depth, instances.c.uid)
+    .limit(bindparam("most"))
+)
+
+
+def _among_unsettled(key: ColumnElement[str], column: str, status: str) -> Condition:
+    return key.in_(
+        select(_UNSETTLED.c[column]).where(_public_status(_UNSETTLED.c.status) == constant(status))
+    )
+
+
+def _equal(shape: _Shape, **columns: ColumnElement[str]) -> list[Condition]:
+    return [column == bindparam(name) for name, column in columns.items() if name in shape.given]
+
+
+def _instance_walk(shape: _Shape) -> _Walk:
+    of = instances.c
+    indexed, residual = _equal(shape, tenant=of.tenant, key=of.uid), _equal(shape, agent=of.agent)
+    if shape.status:
+        residual.append(constant(shape.status) == _STATUS)
+        if shape.status != "idle":
+            indexed.append(_among_unsettled(of.uid, "instance_uid", shape.status))
+    if shape.outcome:
+        residual.append(constant(shape.outcome) == _OUTCOME)
+    if "roots" in shape.given:
+        residual.append(of.parent_uid.is_(None))
+    if "search" in shape.given:
+        residual.append(_contains(of.path, "in_path") | _contains(_TITLE, "in_body"))
+    return _Walk(_INSTANCES, of.uid, indexed, residual)
+
+
+def _submission_walk(shape: _Shape) -> _Walk:
+    of = submissions.c
+    indexed = _equal(shape, tenant=of.tenant, key=of.id, instance=of.instance_uid)
+    residual = _equal(shape, agent=of.agent)
+    if shape.status == "settled":
+        residual.append(of.status == constant("settled"))
+    elif shape.status:
+        indexed.append(_among_unsettled(of.id, "id", shape.status))
+    if shape.outcome:
+        (indexed if shape.outcome == "failed" else residual).append(of.outcome == constant(shape.outcome))
+    if "search" in shape.given:
+        residual.append(_contains(_PATH, "in_path") | _contains(_opening(of.message), "in_body"))
+    return _Walk(_SUBMISSIONS, of.id, indexed, residual)
+
+
+def _approval_walk(shape: _Shape) -> _Walk:
+    of = waits_table.c
+    indexed = [waits.IS_OPEN, of.kind != constant("delegation"), *_equal(shape, tenant=of.tenant)]
+    return _Walk(waits.WAIT, of.id, indexed, [])
+
+
+@cache
+def _queries(walk_of: Callable[[_Shape], _Walk], shape: _Shape) -> tuple[Query | None, Query]:
+    """One that finds where the stretch ends, if it needs an end, and one that reads the page."""
+    rows, key, indexed, residual = walk_of(shape)
+    if "cursor" in shape.given:
+        indexed.append(key < bindparam("cursor"))
+    if "floor" in shape.given:
+        residual.append(key >= bindparam("floor"))
+    floor = select(key.label("key")).where(*indexed).order_by(key.desc()).offset(bindparam("skip")).limit(1)
+    page = rows.add_columns(key.label("key")).where(*indexed, *residual).order_by(key.desc())
+    return Query(floor) if residual else None, Query(page.limit(bindparam("most")))
+
+
+def _walk(
+    tx: Transaction, walk_of: Callable[[_Shape], _Walk], filters: Filters, limit: int
+) -> tuple[Sequence[Row], str | None]:
+    values = present(**vars(filters))
+    if _is_id(filters.search):
+        values["key"] = values.pop("search")
+    elif filters.search is not None:
+        values["in_path"] = _pattern(quote(filters.search, safe="/"))
+        values["in_body"] = _pattern(dumps(filters.search)[1:-1])
+
+    def queries() -> tuple[Query | None, Query]:
+        return _queries(walk_of, _Shape(frozenset(values), filters.status, filters.outcome))
+
+    if (find_floor := queries()[0]) and (last := tx.row(find_floor, **values, skip=STRETCH - 1)):
+        values["floor"] = last["key"]
+    rows = tx.rows(queries()[1], **values, most=limit + 1)
+    return rows[:limit], rows[limit - 1]["key"] if len(rows) > limit else values.get("floor")
+
+
+def _is_id(search: str | None) -> bool:
+    prefix, _, rest = (search or "").partition("_")
+    return prefix in ("inst", "sub") and len(rest) == 27
+
+
+def _pattern(text: str) -> str:
+    return "%" + "".join(f"!{each}" if each in "!%_" else each for each in text.lower()) + "%"
+
+
+def _body(opening: str | None) -> str:
+    """Decode as much of a stored body as `opening` holds. It may stop in the middle of an escape."""
+    opening = opening or ""
+    for end in range(len(opening), 0, -1):
+        try:
+            body: str = JSONDecoder().raw_decode(f'"{opening[:end]}"')[0]
+        except ValueError:
+            continue
+        return body
+    return ""
+
+
+def _matches(row: Row, search: str | None) -> bool:
+    """SQL searched the encoded text, so it also matched escapes and the JSON around the body."""
+    if search is None or _is_id(search):
+        return True
+    return any(search.lower() in text.lower() for text in (unquote(row["path"]), _body(row["opening"])))
+
+
+def _instance(row: Row) -> Json:
+    instance = instance_row(row)
+    return present(
+        uid=instance.uid,
+        tenant=instance.tenant,
+        agent=instance.agent,
+        name=instance.address.name,
+        path=instance.path,
+        parentUid=instance.parent_uid,
+        title=_body(row["opening"])[:_PREVIEW],
+        status=row["status"],
+        lastOutcome=row["outcome"],
+        submissions=instance.admitted_seq,
+        unsettled=instance.unsettled,
+        createdAt=timestamp(instance.created_at),
+        activeAt=timestamp(row["active_at"]),
+    )
+
+
+def _submission(row: Row) -> Json:
+    submission = submission_row(row)
+    return reports.summary(submission) | present(
+        tenant=submission.tenant,
+        agent=submission.agent,
+        uid=submission.instance_uid,
+        path=row["path"],
+        preview=_body(row["opening"])[:_PREVIEW],
+        attemptCount=submission.attempts,
+        parentSubmissionId=submission.parent_id,
+        retriedBySubmissionId=row["retried_by"],
+        usage=submission.usage.report(),
+    )
+
+
+def list_instances(tx: Transaction, filters: Filters, limit: int) -> Page:
+    rows, cursor = _walk(tx, _instance_walk, filters, limit)
+    return Page([_instance(row) for row in rows if _matches(row, filters.search)], cursor)
+
+
+def list_submissions(tx: Transaction, filters: Filters, limit: int) -> Page:
+    rows, cursor = _walk(tx, _submission_walk, filters, limit)
+    return Page([_submission(row) for row in rows if _matches(row, filters.search)], cursor)
+
+
+def list_approvals(tx: Transaction, filters: Filters, limit: int) -> Page:
+    rows, cursor = _walk(tx, _approval_walk, filters, limit)
+    requests = [
+        waits.wait_row(row).request(seen_from=row["instance_uid"])
+        | {"tenant": row["tenant"], "uid": row["instance_uid"]}
+        for row in rows
+    ]
+    return Page(requests, cursor)
+
+
+def one_instance(tx: Transaction, uid: str) -> Json | None:
+    row = tx.row(_INSTANCE, uid=uid)
+    return None if row is None else _instance(row)
+
+
+def one_submission(tx: Transaction, submission_id: str) -> Json | None:
+    row = tx.row(_SUBMISSION, id=submission_id)
+    return None if row is None else _submission(row)
+
+
+def subtree(tx: Transaction, uid: str, most: int) -> list[Json]:
+    """The instance and its descendants, each after its parent."""
+    return [_instance(row) for row in tx.rows(_TREE, uid=uid, most=most)]

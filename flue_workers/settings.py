@@ -1,6 +1,7 @@
 """Every setting, read from `FLUE_*` environment variables."""
 
 import re
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -24,6 +25,10 @@ def _origins(values: list[str]) -> list[str]:
     if not all(re.fullmatch(r"[a-z][a-z0-9+.-]*://[^/*]+", origin) for origin in origins):
         raise ValueError("list each origin in full, as in https://app.example.com")
     return origins
+
+
+def _networks(values: list[str]) -> list[str]:
+    return [str(ip_network(value, strict=False)) for value in values]
 
 
 def _http_urls(urls: list[str]) -> list[str]:
@@ -57,6 +62,7 @@ class Settings(BaseSettings):
     # Access
     token: SecretStr | None = None
     cors_origins: Annotated[CommaList, AfterValidator(_origins)] = []
+    trusted_proxies: Annotated[CommaList, AfterValidator(_networks)] = ["127.0.0.1", "::1"]
 
     # Workers
     processes: Count | None = None

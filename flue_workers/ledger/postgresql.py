@@ -14,9 +14,9 @@ from sqlalchemy.util import await_, greenlet_spawn
 
 from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger.database import Database, T, Verb
+from flue_workers.ledger.postgresql_dialer import CONNECT_TIMEOUT, Dialer
 from flue_workers.ledger.transaction import Flavour, Row, Transaction
 
-_CONNECT_TIMEOUT = 3
 _STATEMENT_TIMEOUT = 30
 _TRIES = 4
 _MIGRATION_LOCK = 0x666C7565
@@ -54,7 +54,7 @@ class PostgreSQL(Database):
     def __init__(self, url: str, *, connections: int, lease: float) -> None:
         parts = urlsplit(url)
         self.location = f"PostgreSQL at {parts.netloc.rpartition('@')[2]}{parts.path}"
-        self._url = url
+        self._dialer = Dialer(url)
         self._connections = connections
         self._pool: asyncpg.Pool[asyncpg.Record] | None = None
         # A frozen process must not keep its row locks for longer than it keeps its claims.
@@ -74,7 +74,12 @@ class PostgreSQL(Database):
         engine = create_async_engine(
             "postgresql+asyncpg://",
             poolclass=NullPool,
-            async_creator=lambda: asyncpg.connect(self._url, timeout=_CONNECT_TIMEOUT),
+            connect_args={
+                "async_creator_fn": self._dialer.connect_unprepared,
+                # A named statement would stay behind on a pooler's session, and clash with the next.
+                "prepared_statement_cache_size": 0,
+                "prepared_statement_name_func": lambda: "",
+            },
         )
         async with engine.begin() as connection:
             await connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -84,7 +89,7 @@ class PostgreSQL(Database):
         if pool := self._pool:
             self._pool = None
             with suppress(TimeoutError):
-                await asyncio.wait_for(pool.close(), _CONNECT_TIMEOUT)
+                await asyncio.wait_for(pool.close(), CONNECT_TIMEOUT)
 
     async def _retrying(self, verb: Verb[T], *, in_transaction: bool) -> T:
         for _ in range(_TRIES - 1):
@@ -116,7 +121,7 @@ class PostgreSQL(Database):
             except Exception:
                 with suppress(*_CONNECTION_ERRORS):
                     if connection.is_in_transaction():
-                        await connection.execute("ROLLBACK", timeout=_CONNECT_TIMEOUT)
+                        await connection.execute("ROLLBACK", timeout=CONNECT_TIMEOUT)
                 raise
             except BaseException:
                 # Cancelled in mid-statement. Closing is the one rollback that cannot block.
@@ -125,19 +130,17 @@ class PostgreSQL(Database):
                 raise
             finally:
                 with suppress(*_CONNECTION_ERRORS):
-                    await pool.release(connection, timeout=_CONNECT_TIMEOUT)
+                    await pool.release(connection, timeout=CONNECT_TIMEOUT)
         except _CONNECTION_ERRORS as error:
             raise LedgerUnavailable(f"{self.location}: {error or 'no answer'}") from error
 
     async def _open(self) -> "asyncpg.Pool[asyncpg.Record]":
         # With no minimum size this connects to nothing and never yields, so callers cannot race here.
         self._pool = await asyncpg.create_pool(
-            self._url,
+            connect=self._dialer.connect,
             min_size=0,
             max_size=self._connections,
-            timeout=_CONNECT_TIMEOUT,
             command_timeout=_STATEMENT_TIMEOUT,
-            statement_cache_size=256,
             reset=_keep_session,
         )
         return self._pool

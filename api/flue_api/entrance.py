@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from flue_api.failures import refusal_for, refuse
 from flue_api.server import Server
+from flue_api.spelling import as_defined
 from flue_workers.address import Address
 
 _PUBLIC = ("/healthz", "/readyz", "/docs", "/openapi.json", "/console")
@@ -48,6 +49,7 @@ class Entrance:
         if scope["path"].removeprefix(prefix).startswith("/agents/"):
             address, rest = Address.split(access.principal.tenant, raw_path)
             address.check_depth(self._server.settings.max_depth)
+            address = as_defined(address, self._server.runtime.app.agents)
             rest = rest[:-1] if rest[-1:] == [""] else rest
             path = "/".join([f"{prefix}/agents/_/_", *(quote(segment, safe="") for segment in rest)])
             scope |= {"flue.address": address, "flue.raw_path": prefix + raw_path, "path": path}

@@ -3,6 +3,7 @@
 from starlette.requests import HTTPConnection
 
 from flue_api.credentials import Credentials
+from flue_api.sockets.broker import Broker
 from flue_workers.app import App
 from flue_workers.engine.runtime import Runtime
 from flue_workers.ledger import migrations
@@ -14,6 +15,7 @@ class Server:
         self.settings = settings
         self.runtime = Runtime(app, settings)
         self.credentials = Credentials(self.runtime)
+        self.sockets = Broker(self.runtime)
         self._has_schema = False
 
     async def prepare(self) -> None:
@@ -26,6 +28,7 @@ class Server:
         self.runtime.readers.end_all()
 
     async def close(self) -> None:
+        await self.sockets.close()
         await self.credentials.close()
         await self.runtime.close()
 

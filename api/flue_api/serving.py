@@ -3,8 +3,10 @@
 import socket
 
 import uvicorn
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from flue_api.application import create_api
+from flue_api.forwarding import Forwarding
 from flue_api.origins import is_loopback
 from flue_api.server import Server
 from flue_workers.app import App
@@ -23,8 +25,17 @@ class _Uvicorn(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # uvicorn waits for responses to finish, and a live read never would.
+        # It closes WebSockets itself, with 1012, after which clients reconnect.
         self._server.begin_shutdown()
         await super().shutdown(sockets)
+
+
+class _WebSockets(WebSocketsSansIOProtocol):
+    async def run_asgi(self) -> None:
+        await super().run_asgi()
+        # A transport closes only once its buffer is sent, which a client that has stopped reading prevents.
+        if self.transport.get_write_buffer_size():
+            self.loop.call_later(self.close_timeout, self.transport.abort)
 
 
 def require_credential(app: App, settings: Settings, host: str) -> None:
@@ -37,13 +48,18 @@ def require_credential(app: App, settings: Settings, host: str) -> None:
 def serve(app: App, settings: Settings, sock: socket.socket) -> None:
     api = create_api(app, settings)
     config = uvicorn.Config(
-        api,
+        Forwarding(api, settings.trusted_proxies),
+        proxy_headers=False,
         log_config=None,
         # Its lines at INFO quote URLs, which may hold a token.
         log_level="warning",
         access_log=False,
         server_header=False,
         backlog=4096,
+        ws=_WebSockets,
+        ws_max_size=settings.max_frame_bytes,
+        # Compression's buffers would outweigh everything else that a socket holds.
+        ws_per_message_deflate=False,
         timeout_keep_alive=_KEEP_ALIVE,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )

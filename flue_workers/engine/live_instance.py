@@ -9,8 +9,9 @@ from flue_workers.address import is_storable
 from flue_workers.conversation.encoding import dumps, jsonable, loads
 from flue_workers.conversation.inputs import Message
 from flue_workers.definition import BusyPolicy
-from flue_workers.engine import channels, points
+from flue_workers.engine import points
 from flue_workers.engine.admission import prepared
+from flue_workers.engine.broadcasts import frame_text
 from flue_workers.engine.calling import call
 from flue_workers.engine.runtime import Runtime
 from flue_workers.engine.scope import Scope, running_scope
@@ -84,9 +85,8 @@ class LiveInstance(Instance):
                 edit.value = {}
             yield edit.value
 
-    async def replace_state(self, value: Any, *, origin: str | None = None) -> None:
-        """Store a client's whole state. `origin` names its socket, which is not sent it back."""
-        async with self._editing(origin) as edit:
+    async def replace_state(self, value: Any) -> None:
+        async with self._editing() as edit:
             edit.value = value
 
     async def submit(
@@ -122,9 +122,9 @@ class LiveInstance(Instance):
         return cast(T, loads(dumps(scope.steps[key])))
 
     async def broadcast(self, message: Any) -> None:
-        text = message if isinstance(message, str) else dumps(jsonable(message))
+        text = frame_text(message)
         await self._write(instances.hold, readonly_too=True)
-        self._runtime.bus.publish(channels.sockets(self.uid), f"frame {dumps(text)}")
+        self._runtime.broadcasts.send(self.uid, text)
 
     async def schedule(
         self,
@@ -207,9 +207,9 @@ class LiveInstance(Instance):
         await self._write(lambda tx, held: deletion.delete_at(tx, address, held))
 
     @asynccontextmanager
-    async def _editing(self, origin: str | None = None) -> AsyncIterator[Edit]:
+    async def _editing(self) -> AsyncIterator[Edit]:
         initial = dumps(jsonable(self.definition.state))
-        async with self._runtime.states.edit(self.uid, self._write, initial, origin) as edit:
+        async with self._runtime.states.edit(self.uid, self._write, initial) as edit:
             yield edit
         self._stored_state, self.state_version = edit.encoded, edit.version
 

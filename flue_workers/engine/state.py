@@ -44,9 +44,7 @@ class StateEditor:
         self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
-    async def edit(
-        self, uid: str, fenced: Fenced, initial: str, origin: str | None = None
-    ) -> AsyncIterator[Edit]:
+    async def edit(self, uid: str, fenced: Fenced, initial: str) -> AsyncIterator[Edit]:
         if (mark := (uid, asyncio.current_task())) in (outer := _editing.get()):
             raise RuntimeError("edit_state() cannot be nested: it would wait for itself.")
         token = new_id("edit")
@@ -58,9 +56,7 @@ class StateEditor:
             try:
                 yield edit
                 if (changed := self._encoded(edit.value)) != edit.encoded:
-                    edit.version = await fenced(
-                        lambda tx, held: state.write(tx, held, token, changed, origin)
-                    )
+                    edit.version = await fenced(lambda tx, held: state.write(tx, held, token, changed))
                     edit.encoded = changed
             finally:
                 _editing.set(outer)

@@ -1,6 +1,7 @@
 """Checks the ways in which a schedule's time can be given."""
 
 import math
+import time
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfoNotFoundError
 
@@ -25,6 +26,8 @@ def timing(
     if at is not None:
         if at.tzinfo is None:
             raise ValueError("`at` needs a time zone, as in datetime(..., tzinfo=UTC).")
+        if abs(at.timestamp() - time.time()) > _CENTURY:
+            raise ValueError(f"`at` must be within 100 years of now, not {at}.")
         return Timing(at=at.timestamp())
     if cron is not None:
         try:

@@ -40,6 +40,11 @@ _VERSIONS = Query(
         flavour.among(instances.c.uid, "uids")
     )
 )
+_LATEST = Query(
+    lambda flavour: select(instances.c.uid, instances.c.state_version, instances.c.state).where(
+        flavour.among(instances.c.uid, "uids"), instances.c.state.is_not(None)
+    )
+)
 _LOCK = Query(
     instances.update().where(_WITH_UID, _IS_FREE | _IS_OURS).values(_LEASED).returning(instances.c.state)
 )
@@ -68,6 +73,11 @@ def versions(tx: Transaction, uids: list[str]) -> dict[str, int]:
     return {row["uid"]: row["state_version"] for row in tx.rows(_VERSIONS, uids=uids)}
 
 
+def latest(tx: Transaction, uids: list[str]) -> list[tuple[str, int, str]]:
+    """The `uid`, version and state of each of `uids` that has stored one."""
+    return [(row["uid"], row["state_version"], row["state"]) for row in tx.rows(_LATEST, uids=uids)]
+
+
 def lock(tx: Transaction, authority: Authority, token: str, lease: float) -> tuple[int, str | None] | None:
     """Take the lease and read the version and state, unless another edit holds it."""
     instance = hold(tx, authority)
@@ -83,10 +93,10 @@ def unlock(tx: Transaction, uid: str, token: str) -> None:
     tx.rows(_UNLOCK, _uid=uid, token=token)
 
 
-def write(tx: Transaction, authority: Authority, token: str, state: str, origin: str | None) -> int:
+def write(tx: Transaction, authority: Authority, token: str, state: str) -> int:
     uid = hold(tx, authority).uid
     if (row := tx.row(_WRITE, _uid=uid, token=token, new=state)) is None:
         raise StateLockLost("Another edit took over the state while this one was stalled.")
     version: int = row["state_version"]
-    tx.effects.append(StateChanged(uid, version, state, origin))
+    tx.effects.append(StateChanged(uid, version, state, None))
     return version

@@ -1,3 +1,22 @@
-from flue_api.targets import guarded_router
+"""The WebSocket at every instance's URL."""
 
-router = guarded_router("sockets")
+from fastapi import WebSocket
+
+from flue_api.server import server_of
+from flue_api.sockets import resolving
+from flue_api.sockets.dialogue import Dialogue
+from flue_api.targets import INSTANCE, guarded_router
+from flue_workers.errors import invalid_request
+
+router = guarded_router("Sockets")
+
+
+@router.websocket(INSTANCE)
+@router.websocket(INSTANCE + "/{leaf:path}")
+async def serve_socket(wire: WebSocket) -> None:
+    if wire.path_params.get("leaf", "").partition("/")[0] == "sub":
+        # Taking this for a leaf path would connect the client to the parent.
+        raise invalid_request("A child's path is /sub/{agent}/{name}.")
+    connection = await resolving.connect(wire, wire.scope["flue.address"])
+    await wire.accept()
+    await Dialogue(server_of(wire), wire, connection).run()

@@ -1,0 +1,44 @@
+"""Tells apart the frames that a client sends."""
+
+import json
+from typing import Any, NamedTuple
+
+from flue_api.bodies import parse_json
+from flue_workers.errors import Refusal
+
+
+class SetState(NamedTuple):
+    state: Any
+    #: Why its JSON cannot be taken, if it cannot.
+    fault: str | None
+
+
+class Call(NamedTuple):
+    id: str
+    method: str
+    args: list[Any]
+    fault: str | None
+
+
+def read(message: str | bytes, max_depth: int) -> SetState | Call | None:
+    """None for any frame that is meant for the agent's own handler."""
+    if not isinstance(message, str):
+        return None
+    frame, fault = _parsed(message, max_depth)
+    match frame:
+        case {"type": "cf_agent_state", "state": value}:
+            return SetState(value, fault)
+        case {"type": "rpc", "id": str(call_id), "method": str(method), "args": list(args)}:
+            return Call(call_id, method, args, fault)
+    return None
+
+
+def _parsed(text: str, max_depth: int) -> tuple[Any, str | None]:
+    try:
+        return parse_json(text, max_depth), None
+    except Refusal as refusal:
+        try:
+            # JSON that only breaks a limit is still read, so that its sender can be told.
+            return json.loads(text), refusal.details or refusal.message
+        except (ValueError, RecursionError):
+            return None, None

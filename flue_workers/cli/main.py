@@ -7,8 +7,12 @@ from flue_workers.cli.commands.api import api
 from flue_workers.cli.commands.beat import beat
 from flue_workers.cli.commands.chat import chat
 from flue_workers.cli.commands.dev import dev
+from flue_workers.cli.commands.doctor import doctor
 from flue_workers.cli.commands.flower import flower
+from flue_workers.cli.commands.instances import export, instances
+from flue_workers.cli.commands.keys import keys
 from flue_workers.cli.commands.migrate import migrate
+from flue_workers.cli.commands.submissions import submissions
 from flue_workers.cli.commands.worker import worker
 from flue_workers.cli.failure import exit_on_setup_error
 from flue_workers.errors import SetupError
@@ -19,8 +23,10 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (dev, api, worker, beat, flower, migrate, chat):
+for command in (dev, api, worker, beat, flower, migrate, chat, doctor, instances, export):
     cli.command()(command)
+cli.add_typer(submissions, name="submissions")
+cli.add_typer(keys, name="keys")
 
 
 def main() -> None:

@@ -11,6 +11,8 @@ from flue_workers.engine.broadcasts import Broadcasts
 from flue_workers.engine.claim_watch import ClaimWatch
 from flue_workers.engine.group_commit import GroupCommit
 from flue_workers.engine.memories import Memories
+from flue_workers.engine.monitoring import trace_export
+from flue_workers.engine.monitoring.lost_spans import LostSpans
 from flue_workers.engine.monitoring.metrics import FENCED, Metrics
 from flue_workers.engine.monitoring.socket_census import SocketCensus
 from flue_workers.engine.readers import Readers
@@ -32,6 +34,7 @@ class Runtime(Stores):
         """A process that runs attempts gives `retire_process`, which asks for it to be replaced."""
         super().__init__(settings)
         app.check()
+        trace_export.start()
         self.app = app
         self.roster = Roster(self)
         self.readers = Readers(self)
@@ -41,9 +44,10 @@ class Runtime(Stores):
         self.claim_watch = ClaimWatch(self)
         self.memories = Memories()
         self.metrics = Metrics(self.redis)
-        self.after_commit.append(self.metrics.after_commit)
+        self._lost_spans = LostSpans(self)
+        self.after_commit += [self.metrics.after_commit, self._lost_spans.after_commit]
         self.socket_census = SocketCensus(self.redis)
-        self.retention = Retention(self)
+        self.retention = Retention(self, self.socket_census)
         self.models = Models()
         self.threads = TracedThreads(settings.slots + _SPARE_THREADS, "tool")
         self.rate_limits = {
@@ -77,6 +81,9 @@ class Runtime(Stores):
         await self.readers.close()
         await self.models.close()
         await self.socket_census.close()
+        await self.retention.close()
+        await self._lost_spans.close()
+        await trace_export.flush()
         self.metrics.flush()
         await super().close()
 
@@ -84,5 +91,6 @@ class Runtime(Stores):
 def preload(app: App) -> None:
     """Get ready, before a worker forks, what its processes can share. Opens nothing."""
     app.check()
+    trace_export.is_wanted()
     os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
     os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")

@@ -34,4 +34,5 @@ def test_a_real_models_reply_survives_its_worker(cluster):
     assert chat.wait(receipt, timeout=300)["outcome"] == "completed"
     print([part["text"] for part in chat.parts("text")])
     assert chat.text().startswith(shown) and len(chat.parts("text")) == 2
+    assert chat.text().count(shown) == 1
     assert [each["reason"] for each in chat.submission(receipt)["attempts"]] == ["worker_lost", "completed"]

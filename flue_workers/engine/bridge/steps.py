@@ -24,10 +24,11 @@ from pydantic_ai.messages import (
 from flue_workers.conversation import chunks
 from flue_workers.conversation.chunks import TextKind
 from flue_workers.conversation.encoding import well_formed, well_formed_json
-from flue_workers.conversation.memory import asks_to_continue
+from flue_workers.conversation.memory import asks_to_continue, continued_text
 from flue_workers.conversation.model_messages import dump_message
 from flue_workers.engine import points
 from flue_workers.engine.bridge import tool_parts
+from flue_workers.engine.bridge.echo import Echo
 from flue_workers.engine.bridge.interruptions import Restart
 from flue_workers.engine.bridge.spending import Meter, estimated
 from flue_workers.engine.reply import Reply
@@ -40,17 +41,20 @@ class StepRecorder:
         self._journal = reply.journal
         self._meter = Meter()
         self._has_shown_text = False
+        self._echo = Echo("")
 
     def on_event(self, ctx: RunContext[Any], event: AgentStreamEvent) -> None:
         match event:
             case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
-                self._show_text("text", text)
+                self._show_text("text", self._echo.new_part_of(text))
             case PartDeltaEvent(delta=ThinkingPartDelta(content_delta=text)):
                 self._show_text("reasoning", text)
             case PartStartEvent(part=part):
                 self._begin(ctx.messages)
-                if isinstance(part, TextPart | ThinkingPart):
-                    self._show_text("text" if isinstance(part, TextPart) else "reasoning", part.content)
+                if isinstance(part, TextPart):
+                    self._show_text("text", self._echo.new_part_of(part.content))
+                elif isinstance(part, ThinkingPart):
+                    self._show_text("reasoning", part.content)
                 elif isinstance(part, NativeToolReturnPart):
                     self._journal.show(*tool_parts.result_chunks(part))
             case PartEndEvent(part=ThinkingPart() as part) if part.signature:
@@ -70,6 +74,11 @@ class StepRecorder:
         journal, (*earlier, response) = self._journal, ctx.messages
         assert isinstance(response, ModelResponse)
         self._begin(earlier)
+        self._show_text("text", self._echo.release())
+        if self._echo.dropped and (
+            first := next((p for p in response.parts if isinstance(p, TextPart)), None)
+        ):
+            first.content = first.content.removeprefix(self._echo.dropped)
         _make_sendable(response, earlier)
         spent = self._meter.read(ctx.usage, is_priced=response.usage.cost is not None)
         journal.note(
@@ -92,6 +101,7 @@ class StepRecorder:
         journal = self._journal
         if not journal.transcript.step_is_open:
             journal.mirror(request)
+            self._echo = Echo(continued_text([*request, ModelResponse([])]))
             message_id = journal.message_id if journal.transcript.response else new_id("entry")
             journal.show(chunks.message_started(message_id, self._reply.submission.id))
 

@@ -37,7 +37,7 @@ class RedisLink:
                 decode_responses=True,
                 protocol=2,
                 socket_connect_timeout=TIMEOUT,
-                socket_keepalive=True,
+                **({} if parts.scheme == "unix" else {"socket_keepalive": True}),
                 # One more try replaces a pooled connection that a restart has closed.
                 retry=Retry(NoBackoff(), 1, supported_errors=(RedisConnectionError,)),
             )
@@ -64,6 +64,12 @@ class RedisLink:
         if isinstance(result := await reply, Exception):
             raise RedisUnavailable(f"{self.location}: {result or 'no answer'}")
         return result
+
+    async def answers(self) -> bool:
+        try:
+            return bool(await self.ask("PING"))
+        except RedisUnavailable:
+            return False
 
     async def close(self) -> None:
         if self._sending is not None:

@@ -36,6 +36,10 @@ class StoreServer:
     def running(self):
         return self._process is not None and self._process.poll() is None
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def start(self):
         with (self.directory / "log").open("ab") as log:
             self._process = subprocess.Popen(

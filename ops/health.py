@@ -4,7 +4,7 @@ import socket
 import sys
 from urllib.request import ProxyHandler, build_opener
 
-TIMEOUT = 5
+TIMEOUT = 3
 
 
 def is_healthy(subject: str) -> bool:
@@ -12,10 +12,15 @@ def is_healthy(subject: str) -> bool:
         with build_opener(ProxyHandler({})).open(subject, timeout=TIMEOUT):
             return True
 
-    from flue_workers import App
-    from flue_workers.pool.celery_app import create_celery
+    # A bare Celery app, because loading the real one every few seconds would cost a lot of CPU.
+    from celery import Celery
 
-    celery = create_celery(App())
+    from flue_workers.pool.broker import broker_configuration
+    from flue_workers.settings import Settings
+
+    settings = Settings.load()
+    celery = Celery()
+    celery.conf.update(broker_configuration(settings.store_urls()[1], settings.redis_prefix))
     with celery.connection_for_write(connect_timeout=TIMEOUT) as connection:
         connection.ensure_connection(max_retries=0)
         if subject == "broker":

@@ -2,8 +2,8 @@
 
 import os
 
+from flue_api.origins import is_loopback
 from flue_workers import App
-from flue_workers.cli.network import is_loopback
 from flue_workers.errors import SetupError
 from flue_workers.settings import Settings
 

@@ -1,12 +1,26 @@
 """The first steps of every server command."""
 
+import gc
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from flue_workers import logs
 from flue_workers.errors import SetupError
 from flue_workers.settings import Settings
 
 STORE_PATIENCE = 5
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Spare imports the garbage collector, which takes a quarter of their time and finds little."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()  # Also keeps the modules' pages shared with forked children.
+        gc.enable()
 
 
 def load_settings(**options: object) -> Settings:

@@ -17,6 +17,7 @@ from flue_workers.client.errors import ApiError, ClientError, NotCompleted, Unre
 from flue_workers.client.models import (
     Approval,
     Attachment,
+    Fork,
     Message,
     Page,
     Part,
@@ -37,6 +38,7 @@ __all__ = [
     "Client",
     "ClientError",
     "Conversation",
+    "Fork",
     "Message",
     "NotCompleted",
     "Page",

@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from flue_workers.client.conversation import AsyncConversation
+from flue_workers.client.models import Fork
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -74,6 +75,7 @@ class Conversation:
     def child(self, agent: str, name: str) -> "Conversation":
         return Conversation(self._inner.child(agent, name))
 
-    def fork(self, name: str, message_id: str | None = None) -> "Conversation":
-        """Branch into a new conversation that shares the history up to that message."""
-        return Conversation(_finish(self._inner.fork(name, message_id)))
+    def fork(self, name: str, message_id: str | None = None) -> Fork["Conversation"]:
+        """See `AsyncConversation.fork`."""
+        made = _finish(self._inner.fork(name, message_id))
+        return Fork(Conversation(made.conversation), made.uid, made.submission_id)

@@ -15,6 +15,7 @@ from flue_workers.client.errors import NotCompleted
 from flue_workers.client.models import (
     Approval,
     Attachment,
+    Fork,
     Message,
     Page,
     Receipt,
@@ -147,12 +148,13 @@ class AsyncConversation:
     async def deny(self, approval: Approval | str, reason: str | None = None) -> None:
         await self._answer(approval, {"approved": False, **_given(reason=reason)})
 
-    async def fork(self, name: str, message_id: str | None = None) -> "AsyncConversation":
-        """Branch into a new conversation that shares the history up to that message."""
+    async def fork(self, name: str, message_id: str | None = None) -> Fork["AsyncConversation"]:
+        """Copy what has settled, or what came before an input. At a reply, its input is sent again."""
         body = {"name": name, **_given(messageId=message_id)}
-        await self._transport.request("POST", f"{self.url}/fork", body=body, repeatable=False)
+        made = (await self._transport.request("POST", f"{self.url}/fork", body=body, repeatable=False)).json()
         # Built from our own URL, because a server behind a proxy may not know its public one.
-        return AsyncConversation(self._transport, f"{self.url.rpartition('/')[0]}/{segment(name)}")
+        branch = AsyncConversation(self._transport, f"{self.url.rpartition('/')[0]}/{segment(name)}")
+        return Fork(branch, made["uid"], made.get("submissionId"))
 
     async def delete(self) -> None:
         await self._transport.request("DELETE", self.url, repeatable=False)

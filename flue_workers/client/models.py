@@ -5,12 +5,13 @@ import mimetypes
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 Outcome = Literal["completed", "failed", "aborted"]
+C = TypeVar("C")
 
 
 class Wire(BaseModel):
@@ -145,6 +146,15 @@ class Reply:
     def output(self) -> Any:
         """The structured output, as JSON values, of an agent that has an output type."""
         return self.data.get("output")
+
+
+@dataclass(frozen=True)
+class Fork(Generic[C]):
+    """A new branch. One that was made at a reply is answering afresh, as `submission_id`."""
+
+    conversation: C
+    uid: str
+    submission_id: str | None
 
 
 @dataclass(frozen=True)

@@ -133,8 +133,9 @@ def test_approve_with_other_input_then_deny(clerk):
 def test_fork_child_and_delete(clerk, tag):
     first = clerk.ask("tokens=1")
     clerk.ask("tokens=2")
-    branch = clerk.fork(f"{tag}-branch", first.message.id)
-    assert [message.text for message in branch.history().messages] == ["tokens=1", words(1)]
+    fork = clerk.fork(f"{tag}-branch", first.message.id)
+    assert fork.conversation.wait(fork.submission_id).text == words(1)
+    assert [message.text for message in fork.conversation.history().messages] == ["tokens=1", words(1)]
     assert clerk.child("helper", "one").ask("tokens=2").text == words(2)
     clerk.delete()
     with pytest.raises(ApiError, match="stream_not_found"):

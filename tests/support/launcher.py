@@ -119,6 +119,7 @@ def _become(request):
 
 
 if __name__ == "__main__":
+    sys.dont_write_bytecode = False  # Or every child would compile the product afresh.
     if child_request := _serve():
         _become(child_request)
     else:

@@ -7,13 +7,15 @@ logger = logging.getLogger(__name__)
 
 def api(target: AppName, host: Host = LOOPBACK, port: Port = API_PORT) -> None:
     """Serve the HTTP API. Run as many replicas as you like."""
-    from flue_api.serving import require_credential, serve
-    from flue_workers.cli.app_loader import load_app
-    from flue_workers.cli.network import listen, local_url
-    from flue_workers.cli.startup import load_settings, wait_for_stores
+    from flue_workers.cli.startup import importing, load_settings, wait_for_stores
 
     settings = load_settings()
-    app = load_app(target)
+    with importing():
+        from flue_api.serving import require_credential, serve
+        from flue_workers.cli.app_loader import load_app
+        from flue_workers.cli.network import listen, local_url
+
+        app = load_app(target)
     require_credential(app, settings, host)
     with listen(host, port) as listener:
         wait_for_stores(settings)

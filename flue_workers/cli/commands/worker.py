@@ -14,11 +14,13 @@ def worker(
     queues: Annotated[str, typer.Option(help="Take work only from these comma-separated queues.")] = "",
 ) -> None:
     """Run attempts on a Celery worker. Add workers to scale."""
-    from flue_workers.cli.app_loader import load_app
-    from flue_workers.cli.startup import load_settings, wait_for_stores
-    from flue_workers.pool.commands import run_worker
+    from flue_workers.cli.startup import importing, load_settings, wait_for_stores
 
     settings = load_settings(processes=processes, slots=slots)
-    app = load_app(target)
+    with importing():
+        from flue_workers.cli.app_loader import load_app
+        from flue_workers.pool.commands import run_worker
+
+        app = load_app(target)
     wait_for_stores(settings)
     run_worker(app, settings, queues=queues.replace(",", " ").split() or None)

@@ -1,6 +1,5 @@
 """Bring up the stores, the API, a worker and Flower, in that order."""
 
-import gc
 import os
 import secrets
 import socket
@@ -17,7 +16,7 @@ from flue_workers.cli.dev.supervisor import Closeable, Supervisor
 from flue_workers.cli.flower_server import LOGIN_VARIABLE, USER, serve_flower
 from flue_workers.cli.network import local_url, port_or_any_free
 from flue_workers.cli.options import FLOWER_PORT, LOOPBACK
-from flue_workers.cli.startup import wait_for_stores
+from flue_workers.cli.startup import importing, wait_for_stores
 from flue_workers.errors import SetupError
 from flue_workers.settings import Settings
 
@@ -35,7 +34,6 @@ def run_stack(app: App, settings: Settings, listener: socket.socket) -> None:
     stack_settings = settings.model_copy(update={"database_url": database_url, "redis_url": redis_url})
     url = local_url(listener)
 
-    gc.freeze()  # Keeps the imported modules' pages shared between the children.
     scratch = redis.directory if redis else None
     with Supervisor(
         handles=handles, scratch=scratch, grace=settings.shutdown_grace + EXTRA_GRACE
@@ -56,7 +54,8 @@ def run_stack(app: App, settings: Settings, listener: socket.socket) -> None:
 
 
 def _work(app: App, settings: Settings) -> None:
-    from flue_workers.pool.commands import run_worker
+    with importing():
+        from flue_workers.pool.commands import run_worker
 
     run_worker(app, settings)
 

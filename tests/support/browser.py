@@ -1,6 +1,6 @@
 """The system's Chromium, driven by Playwright, and a server for the pages that it loads.
 
-    from tests.support.browser import page  # noqa: F401
+    from tests.support.browser import page  # noqa: F401  (in a conftest.py)
 
     def test_the_page_greets(page):
         page.goto(url)

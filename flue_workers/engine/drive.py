@@ -8,11 +8,12 @@ import random
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
-from flue_workers.coordination.tasks import worker_queue
+from flue_workers.coordination.tasks import DELIVER, worker_queue
 from flue_workers.engine.fairness import allot
+from flue_workers.engine.monitoring.metrics import DRIVE_PASSES
 from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import LedgerUnavailable
-from flue_workers.ledger import claims, parking, recovery, schedules, waits, workers
+from flue_workers.ledger import claims, deliveries, parking, recovery, schedules, waits, workers
 from flue_workers.ledger.agenda import agenda
 from flue_workers.ledger.effects import DriveDue
 from flue_workers.ledger.rows import WorkerRow
@@ -41,6 +42,7 @@ async def drive(runtime: Runtime) -> None:
 
 
 async def drive_pass(runtime: Runtime) -> None:
+    runtime.metrics.count(DRIVE_PASSES)
     await runtime.retention.sweep_if_due()
     due = await runtime.read(agenda)
     if not any(due):
@@ -58,6 +60,8 @@ async def drive_pass(runtime: Runtime) -> None:
         await runtime.write(_claim_ready, runtime, pool)
     if due.schedules:
         await _fire_schedules(runtime, pool)
+    if due.deliveries:
+        await _send_webhooks(runtime, pool)
 
 
 async def _wake_answered(runtime: Runtime) -> None:
@@ -107,6 +111,17 @@ async def _fire_schedules(runtime: Runtime, pool: list[WorkerRow]) -> None:
     for schedule in _noting_more(runtime, await runtime.read(schedules.due, _STEP_LIMIT)):
         able = [worker.id for worker in pool if worker.takes(schedule.agent)]
         await _apply(runtime, schedules.fire, schedule, pool, random.choice(able) if able else None)
+
+
+async def _send_webhooks(runtime: Runtime, pool: list[WorkerRow]) -> None:
+    """Each try is a task of its own, so no endpoint can hold up the drive."""
+    if not (able := [worker.id for worker in pool if worker.alive and not worker.draining]):
+        return
+    lease = runtime.webhooks.lease
+    limits = (lease, lease + runtime.settings.hard_limit_grace)
+    for held in _noting_more(runtime, await runtime.write(deliveries.claim, _STEP_LIMIT, lease)):
+        queue = worker_queue(random.choice(able))
+        runtime.tasks.send(DELIVER, f"{held.delivery}.{held.number}", queue, held._asdict(), limits)
 
 
 def _noting_more(runtime: Runtime, rows: list[T]) -> list[T]:

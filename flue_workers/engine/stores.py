@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
 from flue_workers.coordination.bus import Bus
@@ -10,6 +11,8 @@ from flue_workers.coordination.link import RedisLink
 from flue_workers.coordination.locks import ClaimLocks
 from flue_workers.coordination.tasks import Tasks
 from flue_workers.engine.announcements import Announcer
+from flue_workers.engine.webhook_events import add_to_outbox
+from flue_workers.engine.webhook_sender import WebhookSender
 from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger.connect import open_database
 from flue_workers.ledger.effects import Effect
@@ -38,8 +41,11 @@ class Stores:
         self.bus = Bus(self.redis)
         self.tasks = Tasks(self.redis)
         self.locks = ClaimLocks(self.redis, settings.lease)
+        self.webhooks = WebhookSender(settings)
         #: Called inside each transaction once its verb has run, and may add to it.
         self.before_commit: list[Callable[[Transaction], None]] = []
+        if settings.webhook_urls:
+            self.before_commit.append(partial(add_to_outbox, settings.webhook_urls))
         #: Called with each transaction's effects once it has committed.
         self.after_commit: list[Callable[[Sequence[Effect]], None]] = [
             Announcer(self.bus, self.tasks, self.locks, settings.hard_limit_grace).announce
@@ -69,6 +75,7 @@ class Stores:
             pause = min(pause * 2, _LONGEST_PAUSE)
 
     async def close(self) -> None:
+        await self.webhooks.close()
         await self.bus.close()
         await self.redis.close()
         await self.ledger.close()

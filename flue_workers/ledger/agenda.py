@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from sqlalchemy import exists, select
 
-from flue_workers.ledger import claims, recovery, schedules, waits, workers
-from flue_workers.ledger.schema import deliveries
-from flue_workers.ledger.transaction import NOW, Query, Transaction
+from flue_workers.ledger import claims, deliveries, recovery, schedules, waits, workers
+from flue_workers.ledger.transaction import Query, Transaction
 
 
 class Agenda(NamedTuple):
@@ -26,7 +25,7 @@ _CONDITIONS = {
     "undelivered": exists().where(recovery.IS_UNDELIVERED),
     "ready": claims.ANY_READY,
     "schedules": exists().where(schedules.IS_DUE),
-    "deliveries": exists().where(deliveries.c.due_at <= NOW),
+    "deliveries": exists().where(deliveries.IS_DUE),
 }
 _AGENDA = Query(select(*(condition.label(name) for name, condition in _CONDITIONS.items())))
 

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from flue_workers.coordination.tasks import ATTEMPT, CALLBACK, DRIVE
+from flue_workers.coordination.tasks import ATTEMPT, CALLBACK, DELIVER, DRIVE
 from flue_workers.engine.attempt import attempt
 from flue_workers.engine.callback import run_callback
+from flue_workers.engine.delivery import deliver
 from flue_workers.engine.drive import drive
 from flue_workers.engine.runtime import Runtime
+from flue_workers.ledger.deliveries import Try
 from flue_workers.ledger.rows import Claim, Firing
 from flue_workers.pool.asyncio_pool.app import AsyncioCelery
 
@@ -16,6 +18,8 @@ def add_tasks(celery: AsyncioCelery) -> None:
     celery.add_task(DRIVE, run_drive, control=True)
     celery.add_task(ATTEMPT, run_attempt)
     celery.add_task(CALLBACK, run_firing)
+    # Beside the drive: it runs no user code, and must not take the slots that the ledger counts on.
+    celery.add_task(DELIVER, run_delivery, control=True)
 
 
 async def run_drive(runtime: Runtime) -> None:
@@ -28,6 +32,10 @@ async def run_attempt(runtime: Runtime, *, submission: str, instance: str, fence
 
 async def run_firing(runtime: Runtime, *, schedule: str, instance: str, fence: int, **_: object) -> str:
     return await run_callback(runtime, Firing(schedule, instance, fence))
+
+
+async def run_delivery(runtime: Runtime, *, delivery: str, number: int, **_: object) -> None:
+    await deliver(runtime, Try(delivery, number))
 
 
 def job_of(task: str, kwargs: Mapping[str, Any]) -> Claim | Firing | None:

@@ -12,17 +12,21 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
+from flue_workers.engine.bridge.pacing import Pacer
+
 
 class Models:
     def __init__(self) -> None:
         self._entered: set[int] = set()
         self._stack = AsyncExitStack()
+        self._pacer = Pacer()
 
     async def keep_open(self, agent: AbstractAgent[Any, Any]) -> None:
         """Otherwise a provider closes its HTTP client, and its connections, whenever no run is using it."""
         if isinstance(agent.model, Model) and id(agent.model) not in self._entered:
             self._entered.add(id(agent.model))
             await self._stack.enter_async_context(agent.model)
+            self._pacer.attach(getattr(agent.model, "client", None))
 
     async def close(self) -> None:
         await self._stack.aclose()

@@ -74,8 +74,11 @@ class Message(Wire):
 
     @property
     def text(self) -> str:
-        """Its text parts, joined by a blank line as Flue's own client does."""
-        return "\n\n".join(part.text for part in self.parts if part.type == "text")
+        """Its text parts with a blank line between them, except where one was cut off and carried on."""
+        cut_off = self.metadata.get("cutOff", {})
+        texts = [(part.text, str(at) in cut_off) for at, part in enumerate(self.parts) if part.type == "text"]
+        pieces = [piece for text, goes_on in texts for piece in (text, "" if goes_on else "\n\n")]
+        return "".join(pieces[:-1])
 
     @property
     def data(self) -> dict[str, Any]:

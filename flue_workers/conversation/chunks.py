@@ -55,6 +55,15 @@ def message_delta(message_id: str, kind: TextKind, delta: str) -> Json:
     return {"type": "message-delta", "messageId": message_id, "kind": kind, "delta": delta}
 
 
+def text_cut_off(message_id: str, part_index: int) -> Json:
+    """Says that the next text part carries straight on from this one."""
+    return {
+        "type": "message-metadata",
+        "messageId": message_id,
+        "metadata": {"cutOff": {str(part_index): True}},
+    }
+
+
 def message_completed(message_id: str) -> Json:
     return {"type": "message-completed", "messageId": message_id, "timestamp": timestamp()}
 

@@ -44,6 +44,9 @@ class Transcript:
                 self._resolve_call(chunk, state="output-error", errorText=chunk["errorText"])
             case "data-part":
                 self._put_data(self._parts(chunk), f"data-{chunk['name']}", chunk["data"])
+            case "message-metadata":
+                message = self.messages[self._index[chunk["messageId"]]]
+                message["metadata"] = _merged(message.get("metadata", {}), chunk["metadata"])
             case "submission-settled":
                 self.settlements.append({key: value for key, value in chunk.items() if key != "type"})
                 self.response = None
@@ -113,6 +116,11 @@ class Transcript:
     def _put_data(parts: list[Json], kind: str, data: object) -> None:
         at = next((at for at, part in enumerate(parts) if part["type"] == kind), len(parts))
         parts[at : at + 1] = [{"type": kind, "data": data}]
+
+
+def _merged(base: Json, update: Json) -> Json:
+    nested = (key for key in update if isinstance(update[key], dict) and isinstance(base.get(key), dict))
+    return base | update | {key: _merged(base[key], update[key]) for key in nested}
 
 
 def _close_text(parts: list[Json]) -> None:

@@ -3,6 +3,7 @@
 import pytest
 import redis
 
+from flue_workers.client import Client
 from tests.support import query, until, words
 
 
@@ -71,6 +72,8 @@ def test_a_reply_continues_after_its_worker_is_killed(cluster, model, tag):
     ]
     assert [message["display"] for message in chat.history()["messages"]] == ["visible"] * 2 + ["hidden"] * 2
     assert model.calls(tag)["words_sent"] == 8
+    with Client(cluster.url) as client:
+        assert client.at(chat.url).history().messages[1].text == words(8)
     attempts = chat.submission(receipt)["attempts"]
     assert [(each["number"], each["reason"]) for each in attempts] == [(1, "worker_lost"), (2, "completed")]
     assert attempts[0]["worker"] != attempts[1]["worker"]

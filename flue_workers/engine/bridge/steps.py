@@ -101,7 +101,10 @@ class StepRecorder:
         journal = self._journal
         if not journal.transcript.step_is_open:
             journal.mirror(request)
-            self._echo = Echo(continued_text([*request, ModelResponse([])]))
+            self._echo = Echo(begun := continued_text([*request, ModelResponse([])]))
+            if begun and (response := journal.transcript.response):
+                texts = [at for at, part in enumerate(response["parts"]) if part["type"] == "text"]
+                journal.show(*(chunks.text_cut_off(response["id"], at) for at in texts[-1:]))
             message_id = journal.message_id if journal.transcript.response else new_id("entry")
             journal.show(chunks.message_started(message_id, self._reply.submission.id))
 

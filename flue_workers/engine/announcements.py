@@ -42,8 +42,8 @@ class Announcer:
                 self._bus.publish(channels.STOPS, uid)
             case effects.ClaimEnded(claim):
                 self._locks.release(claim.instance, claim.fence)
-            case effects.StateChanged(uid, version, state, origin):
-                self._bus.publish(channels.sockets(uid), f"state {version} {origin or '-'} {state}")
+            case effects.StateChanged(uid, version, state):
+                self._bus.publish(channels.sockets(uid), f"state {version} {state}")
             case effects.Deleted(uids):
                 for uid in uids:
                     self._bus.publish(channels.sockets(uid), channels.DELETED)

@@ -12,5 +12,5 @@ def stream(uid: str) -> str:
 
 
 def sockets(uid: str) -> str:
-    """Carries `state <version> <origin, or -> <JSON>` and `frame <sender> <text>`."""
+    """Carries `state <version> <JSON>` and `frame <sender> <text>`."""
     return f"sockets:{uid}"

@@ -78,8 +78,6 @@ class StateChanged:
     instance: str
     version: int
     state: str
-    #: The socket that wrote it, which is not sent it back.
-    origin: str | None
 
 
 @dataclass(frozen=True)

@@ -98,5 +98,5 @@ def write(tx: Transaction, authority: Authority, token: str, state: str) -> int:
     if (row := tx.row(_WRITE, _uid=uid, token=token, new=state)) is None:
         raise StateLockLost("Another edit took over the state while this one was stalled.")
     version: int = row["state_version"]
-    tx.effects.append(StateChanged(uid, version, state, None))
+    tx.effects.append(StateChanged(uid, version, state))
     return version

@@ -20,8 +20,8 @@ class Room:
         match message.split(" ", 2):
             case [channels.DELETED]:
                 self.close()
-            case ["state", version, rest]:
-                self.push_state(int(version), rest.partition(" ")[2])
+            case ["state", version, encoded]:
+                self.push_state(int(version), encoded)
             case ["frame", sender, text] if sender != self._own_sender:
                 self.broadcast(text)
 

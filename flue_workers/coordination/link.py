@@ -62,7 +62,7 @@ class RedisLink:
         reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self._enqueue(command, reply)
         if isinstance(result := await reply, Exception):
-            raise RedisUnavailable(f"{self.location}: {result or 'no answer'}")
+            raise RedisUnavailable(f"{self.location}: {str(result) or 'no answer'}")
         return result
 
     async def answers(self) -> bool:
@@ -99,9 +99,9 @@ class RedisLink:
         try:
             async with asyncio.timeout(TIMEOUT):
                 results: list[Any] = await pipeline.execute(raise_on_error=False)
-        except REDIS_ERRORS as error:
+        except Exception as error:  # Whatever it is, callers are waiting for an answer.
             if self._failed_at is None and not self._quiet:
-                log.warning("%s is not answering: %s", self.location, error or "timed out")
+                log.warning("%s is not answering: %s", self.location, str(error) or "timed out")
             self._failed_at = time.monotonic()
             return [error] * len(commands)
         self._failed_at = None

@@ -132,7 +132,7 @@ class PostgreSQL(Database):
                 with suppress(*_CONNECTION_ERRORS):
                     await pool.release(connection, timeout=CONNECT_TIMEOUT)
         except _CONNECTION_ERRORS as error:
-            raise LedgerUnavailable(f"{self.location}: {error or 'no answer'}") from error
+            raise LedgerUnavailable(f"{self.location}: {str(error) or 'no answer'}") from error
 
     async def _open(self) -> "asyncpg.Pool[asyncpg.Record]":
         # With no minimum size this connects to nothing and never yields, so callers cannot race here.

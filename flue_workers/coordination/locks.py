@@ -15,6 +15,7 @@ for at, key in ipairs(KEYS) do
     if redis.call('GET', key) == ARGV[at + 1] then redis.call('PEXPIRE', key, ARGV[1]) end
 end
 """
+_RESTORE = "for at, key in ipairs(KEYS) do redis.call('SET', key, ARGV[at + 1], 'NX', 'PX', ARGV[1]) end"
 _RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
 
 #: An instance's `uid` and a fence number.
@@ -33,9 +34,11 @@ class ClaimLocks:
         return True
 
     def renew(self, locks: Sequence[Lock]) -> None:
-        if locks:
-            keys = [self._key(uid) for uid, _ in locks]
-            self._link.post("EVAL", _RENEW, len(keys), *keys, self._lease_ms, *(fence for _, fence in locks))
+        self._post_for_each(_RENEW, locks)
+
+    def restore(self, locks: Sequence[Lock]) -> None:
+        """Take again those that Redis has forgotten."""
+        self._post_for_each(_RESTORE, locks)
 
     def release(self, uid: str, fence: int) -> None:
         self._link.post("EVAL", _RELEASE, 1, self._key(uid), fence)
@@ -45,6 +48,11 @@ class ClaimLocks:
             values = await self._link.ask("MGET", *(self._key(uid) for uid, _ in locks)) if locks else []
             return [value == str(fence) for value, (_, fence) in zip(values, locks, strict=True)]
         return [False] * len(locks)
+
+    def _post_for_each(self, script: str, locks: Sequence[Lock]) -> None:
+        if locks:
+            keys = [self._key(uid) for uid, _ in locks]
+            self._link.post("EVAL", script, len(keys), *keys, self._lease_ms, *(fence for _, fence in locks))
 
     def _key(self, uid: str) -> str:
         return f"{self._link.prefix}claim:{uid}"

@@ -49,3 +49,7 @@ class ClaimWatch:
                 stop(Stop.SUPERSEDED)
             elif standing[claim]:
                 stop(Stop.ABORT)
+        # Left without its lock after a flush, an attempt would be lost to the next late heartbeat.
+        self._stores.locks.restore(
+            [(each.instance, each.fence) for each in standing if each in self._watched]
+        )

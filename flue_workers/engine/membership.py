@@ -17,6 +17,7 @@ from flue_workers.ledger.transaction import Transaction
 log = logging.getLogger(__name__)
 
 _BEATS_PER_LEASE = 3
+_BROKER_CHECK_EVERY = 0.5
 
 
 class Membership:
@@ -35,6 +36,7 @@ class Membership:
         self._beat_now = asyncio.Event()
         self._left = asyncio.Event()
         self._is_draining = False
+        self._has_broker = True
 
     def report(self, job: Claim | Firing, cause: Cause) -> None:
         """A job ended without saying how."""
@@ -60,8 +62,11 @@ class Membership:
 
     async def run(self, held: Callable[[], list[Claim]]) -> None:
         duties = [
-            asyncio.create_task(duty)
-            for duty in (self._left.wait(), self._beat(), self._renew_locks(held), self._send_reports())
+            asyncio.create_task(self._left.wait()),
+            asyncio.create_task(self._beat()),
+            asyncio.create_task(self._renew_locks(held)),
+            asyncio.create_task(self._watch_broker()),
+            asyncio.create_task(self._send_reports()),
         ]
         done, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
         for duty in duties:
@@ -104,7 +109,8 @@ class Membership:
             name=self._name,
             slots=self._slots,
             agents=self._agents,
-            draining=self._is_draining,
+            # Claims sent to a worker that cannot hear them would wait there until their deadlines.
+            draining=self._is_draining or not self._has_broker,
             lease=self._runtime.settings.lease,
         )
 
@@ -112,6 +118,13 @@ class Membership:
         while True:
             self._runtime.locks.renew([(claim.instance, claim.fence) for claim in held()])
             await asyncio.sleep(self._interval)
+
+    async def _watch_broker(self) -> None:
+        while True:
+            if await self._runtime.redis.answers() != self._has_broker:
+                self._has_broker = not self._has_broker
+                self._beat_now.set()
+            await asyncio.sleep(_BROKER_CHECK_EVERY)
 
     async def _send_reports(self) -> None:
         while True:

@@ -78,3 +78,17 @@ def test_a_thawed_worker_keeps_its_children(start_worker):
     worker.thaw()
     assert worker.complete("next") == pid
     assert not worker.notes("failure")
+
+
+def test_a_job_sent_to_a_loop_that_has_just_blocked_runs_once_on_a_stand_in(start_worker):
+    worker = start_worker()
+    blocked = worker.begin("blocker", "block until released")
+    stand_in = worker.complete("next")
+    assert stand_in != blocked
+
+    worker.release("blocker")
+    assert worker.expect("end", job="blocker")["pid"] == blocked
+    expect_exit(stand_in)
+    assert worker.complete("last") == blocked
+    assert len(worker.notes("start", job="next")) == 1
+    assert not worker.notes("failure")

@@ -90,6 +90,9 @@ async def act(hooks, job, how="return", isolate=False):
                 retire_this_process()
         case "block the loop":
             time.sleep(FOREVER)
+        case "block until released":
+            while not Path(f"release-{job}").exists():
+                time.sleep(0.02)
         case "hold the GIL":
             ctypes.PyDLL(None).sleep(FOREVER)  # To the interpreter, the same as spinning in C.
         case "fill threads":

@@ -11,6 +11,7 @@ from flue_workers.pool.asyncio_pool.wire import Message, Notice, Order, Run, enc
 from flue_workers.pool.asyncio_pool.zygote import Process, Zygote
 
 CLOSING_SECONDS = 3
+BLOCKED_SECONDS = 2
 
 
 class Child:
@@ -41,6 +42,10 @@ class Child:
     @property
     def in_service(self) -> bool:
         return not (self.retired or self.killed)
+
+    @property
+    def is_blocked(self) -> bool:
+        return self.ready and self.silent_seconds >= BLOCKED_SECONDS
 
     @property
     def lag(self) -> float:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import resource
 import signal
 import socket
 import threading
@@ -10,12 +9,12 @@ import time
 import traceback
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any, ClassVar
 
 import anyio.to_thread
 import uvloop
 
+from flue_workers.open_files import raise_open_file_limit
 from flue_workers.pool.asyncio_pool.plan import ChildHooks, PoolPlan
 from flue_workers.pool.asyncio_pool.tracing import run_suspendable
 from flue_workers.pool.asyncio_pool.wire import (
@@ -34,7 +33,6 @@ from flue_workers.pool.asyncio_pool.zygote_process import GROUP_SIGNALS, exit_no
 Tracers = Mapping[str, Callable[..., Any]]
 
 MIN_THREADS = 1000
-OPEN_FILE_LIMITS = (65_536, 10_240)  # macOS may refuse the first.
 
 
 def retire_this_process() -> None:
@@ -60,7 +58,7 @@ class ChildProcess:
     def run(self) -> None:
         ChildProcess.current = self
         os.register_at_fork(after_in_child=_leave_the_pool)
-        _raise_open_file_limit()
+        raise_open_file_limit()  # Each slot may hold a connection to a model.
         self._parent.setblocking(False)
         # Not `uvloop.run`, whose clean-up waits for stuck tasks and threads.
         uvloop.new_event_loop().run_until_complete(self._serve())
@@ -94,6 +92,9 @@ class ChildProcess:
                     exit_now(0)
 
     async def _run_job(self, run: Run) -> None:
+        if time.monotonic() > run.start_by:
+            self.send(Notice.PONG)
+            return
         self.send(Started(run.job_id))
         soft_timer = _cancel_current_task_at(run.soft_deadline)
         try:
@@ -126,17 +127,6 @@ def _raise_thread_limits(threads: int) -> None:
     """Sync tools wait in threads, and the defaults would let only a few dozen wait at once."""
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(threads))
     anyio.to_thread.current_default_thread_limiter().total_tokens = threads
-
-
-def _raise_open_file_limit() -> None:
-    """Each slot may hold a connection to a model, and the usual limit is 1,024 or less."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    for wanted in OPEN_FILE_LIMITS:
-        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-        with suppress(ValueError, OSError):
-            if 0 <= soft < allowed:
-                resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-            return
 
 
 def _leave_the_pool() -> None:

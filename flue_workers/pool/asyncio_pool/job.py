@@ -40,6 +40,9 @@ class Job:
     on_result: Callable[[tuple[bool, object, float | None]], None]
     on_timeout: Callable[[bool, float | None], None]
 
+    patience: float = 1
+    """How long the next child that is given it has to start it."""
+    start_by: float = float("inf")
     started: bool = False
     revoked: bool = False
     terminated: bool = False

@@ -48,7 +48,9 @@ class Supervisor:
         async with self._tasks:
             listening = self._tasks.create_task(self._zygote.listen())
             listening.add_done_callback(lambda _: self.kill())
-            watching = self._tasks.create_task(watchdog.watch(self.children, self._plan.blocked_limit))
+            watching = self._tasks.create_task(
+                watchdog.watch(self.children, self._plan.blocked_limit, self._take_back_unstarted)
+            )
             self._settle()
             await self._stopped.wait()
             zygote_died = not listening.cancel()
@@ -89,12 +91,32 @@ class Supervisor:
                 while waiting:
                     self._listener.job_failed(waiting.popleft(), Failure.BYSTANDER)
                 continue
-            for _ in range(self._wanted.get(lane, 0) - len(self._in_service(lane))):
-                self._spawn(lane)
+            if lane in self._wanted:
+                self._staff(lane)
             while waiting and (chosen := self._choose_child(lane)):
                 self._place(waiting.popleft(), chosen)
         if not self.children and len(self._closed_lanes) == len(Lane):
             self._stopped.set()
+
+    def _staff(self, lane: Lane) -> None:
+        """A blocked child may yet recover, so it keeps its jobs and has a stand-in meanwhile."""
+        children, wanted = self._in_service(lane), self._wanted[lane]
+        stand_ins = min(sum(child.is_blocked for child in children), self._plan.max_retired)
+        surplus = len(children) - wanted - stand_ins
+        for _ in range(-surplus):
+            self._spawn(lane)
+        if surplus > 0:
+            for child in [child for child in children if not child.jobs][-surplus:]:
+                child.stop()
+
+    def _take_back_unstarted(self, heard_until: float) -> None:
+        """A job must not wait behind a loop that blocked just as it was sent."""
+        for child in self.children:
+            for job in reversed(list(child.jobs.values())):
+                if not job.started and job.start_by < heard_until:
+                    job.patience *= 2  # Or children that are merely slow would pass it round for ever.
+                    self._waiting[job.lane].appendleft(self._take(job.id, child))
+        self._settle()
 
     def _in_service(self, lane: Lane) -> list[Child]:
         return [child for child in self.children if child.lane is lane and child.in_service]
@@ -114,7 +136,8 @@ class Supervisor:
     def _place(self, job: Job, child: Child) -> None:
         child.jobs[job.id] = job
         soft_deadline = time.monotonic() + job.soft_limit if job.soft_limit else None
-        child.ask(Run(job.id, job.task, job.request, soft_deadline))
+        job.start_by = time.monotonic() + job.patience
+        child.ask(Run(job.id, job.task, job.request, soft_deadline, job.start_by))
         if job.hard_limit:
             self._set_hard_timer(job, child, job.hard_limit)
 

@@ -1,27 +1,29 @@
 """Kills children that cannot or will not leave.
 
-It counts its own ticks and reads no clock. A worker that was frozen and thawed has missed one tick, however
+It judges by counting its own ticks. A worker that was frozen and thawed has missed one tick, however
 long it was away, so its healthy children get the time to answer.
 """
 
 import asyncio
 import logging
-from collections.abc import Collection
+import time
+from collections.abc import Callable, Collection
 
 from flue_workers.pool.asyncio_pool.child import Child
 from flue_workers.pool.asyncio_pool.wire import Order
 
 log = logging.getLogger(__name__)
 
-SILENCE_AFTER_HARD_LIMIT = 2
 
-
-async def watch(children: Collection[Child], blocked_limit: float) -> None:
+async def watch(children: Collection[Child], blocked_limit: float, on_tick: Callable[[float], None]) -> None:
+    """`on_tick` is given a moment such that all that the children said before it has been read."""
     while True:
+        last_tick = time.monotonic()
         await asyncio.sleep(1)
         for child in children:
             if not child.killed:
                 _check(child, blocked_limit)
+        on_tick(last_tick)
 
 
 def _check(child: Child, blocked_limit: float) -> None:
@@ -31,7 +33,7 @@ def _check(child: Child, blocked_limit: float) -> None:
     elif child.jobs:
         child.ask(Order.PING)
 
-    if child.overdue and child.silent_seconds >= SILENCE_AFTER_HARD_LIMIT:
+    if child.overdue and child.is_blocked:
         log.error("Killing pool process %d: its event loop is blocked past a hard time limit", child.pid)
         child.kill()
     elif child.silent_seconds >= blocked_limit:

@@ -30,8 +30,10 @@ class Run:
     job_id: str
     task: str
     request: dict[str, Any]
+    # Both are on the monotonic clock, which the processes of one host share.
     soft_deadline: float | None
-    """On the monotonic clock, which the processes of one host share."""
+    start_by: float
+    """A child that gets to it later leaves it alone, because the parent is taking it back."""
 
 
 @dataclass(frozen=True)

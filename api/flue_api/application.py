@@ -38,6 +38,8 @@ def create_api(app: App, settings: Settings | None = None) -> FastAPI:
         lifespan=lifespan,
         redoc_url=None,
         redirect_slashes=False,
+        # Its spans quote the query, which may hold a token.
+        telemetry={"tracing": False},
     )
     api.state.server = server
     _document_credential(api)

@@ -41,7 +41,8 @@ class Broker:
             self._renewals.ensure()
         room.connections.add(connection)
         try:
-            yield
+            with self._runtime.socket_census.counting(uid):
+                yield
         finally:
             room.connections.remove(connection)
             if not room.connections:

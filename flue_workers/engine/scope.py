@@ -14,14 +14,14 @@ class Scope(ABC):
     """One tool call, or one firing of a schedule. Running it again yields the same keys."""
 
     def __init__(self, identity: str) -> None:
-        self._identity = identity
+        self.identity = identity
         self._uses = Counter[str]()
 
     def key(self, *name: object) -> str:
         """A key for the next use of `name`. A loop that uses a name twice gets two."""
         label = dumps(name)
         self._uses[label] += 1
-        return hashlib.sha256(dumps([self._identity, label, self._uses[label]]).encode()).hexdigest()[:32]
+        return hashlib.sha256(dumps([self.identity, label, self._uses[label]]).encode()).hexdigest()[:32]
 
     @property
     @abstractmethod

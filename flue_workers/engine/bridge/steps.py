@@ -50,6 +50,11 @@ class StepRecorder:
             case PartDeltaEvent(delta=ThinkingPartDelta(content_delta=text)):
                 self._show_text("reasoning", text)
             case PartStartEvent(part=part):
+                if not self._journal.transcript.step_is_open and (
+                    spent := self._meter.read_between_steps(ctx.usage)
+                ):
+                    # Stored with the summary that it paid for.
+                    self._journal.note(spent.note(""))
                 self._begin(ctx.messages)
                 if isinstance(part, TextPart):
                     self._show_text("text", self._echo.new_part_of(part.content))

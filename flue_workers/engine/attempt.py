@@ -7,13 +7,14 @@ from flue_workers import logs
 from flue_workers.conversation import closing, endings
 from flue_workers.conversation.endings import Ending
 from flue_workers.engine import points, tracing
+from flue_workers.engine.bridge import failures
 from flue_workers.engine.bridge.conversing import close_partial, converse
 from flue_workers.engine.reply import Reply
 from flue_workers.engine.runtime import Runtime
 from flue_workers.engine.supervision import Stop
 from flue_workers.errors import Superseded
 from flue_workers.ids import new_id
-from flue_workers.ledger import attempts, parking, recovery, settlement
+from flue_workers.ledger import attempts, instances, parking, recovery, settlement
 from flue_workers.ledger.parking import Parking
 from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.settlement import Tail
@@ -33,12 +34,15 @@ async def attempt(runtime: Runtime, claim: Claim) -> str:
     except Superseded:
         runtime.locks.release(claim.instance, claim.fence)
         return "superseded"
+    finally:
+        runtime.metrics.attempt_ended(claim)
 
 
 async def _take_up(runtime: Runtime, claim: Claim) -> Reply:
     remembered = runtime.memories.take(claim.instance)
     started = await runtime.persist(attempts.start, claim, new_id("run"), remembered.head)
     points.reached("claim")
+    runtime.metrics.attempt_started(started)
     remembered.catch_up(started.notes)
     return Reply(runtime, claim, started, remembered)
 
@@ -50,7 +54,7 @@ async def _run(reply: Reply) -> str:
         "submission": submission.id,
         "attempt": submission.attempts,
     }
-    with logs.context(**labels), tracing.span("flue.attempt", submission.traceparent, **labels):
+    with logs.context(**labels), tracing.attempt_span(submission.traceparent, **labels):
         try:
             outcome = None
             while outcome is None:
@@ -67,7 +71,7 @@ async def _run(reply: Reply) -> str:
 async def _conclude(reply: Reply, work: asyncio.Task[Ending | list[Call]] | None) -> str | None:
     """None means that more input has arrived, and the reply goes on."""
     if work is not None:
-        result = work.result()
+        result = await _result_of(reply, work)
         return await (_settle(reply, result) if isinstance(result, Ending) else _park(reply, result))
     stops = reply.supervised.stops
     if Stop.SUPERSEDED in stops:
@@ -79,6 +83,15 @@ async def _conclude(reply: Reply, work: asyncio.Task[Ending | list[Call]] | None
         return await _settle(reply, endings.timed_out(reply.submission.timeout))
     await reply.journal.commit()
     return await _hand_over(reply.runtime, reply.claim)
+
+
+async def _result_of(reply: Reply, work: asyncio.Task[Ending | list[Call]]) -> Ending | list[Call]:
+    try:
+        return work.result()
+    except Superseded as error:
+        # This raises if the claim has ended. If not, the agent's code wrote to some other, deleted instance.
+        await reply.runtime.persist(instances.hold, reply.claim)
+        return failures.ending_for(error)
 
 
 async def _settle(reply: Reply, ending: Ending) -> str | None:

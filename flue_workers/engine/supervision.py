@@ -35,6 +35,7 @@ class Supervised(Generic[T]):
         self._retire_process = retire_process
         self._threads: set[Future[Any]] = set()
         self._task: asyncio.Task[T] | None = None
+        self._unfinished: set[asyncio.Task[Any]] = set()
         self._changed = asyncio.Event()
         #: Every reason given so far for it to stop.
         self.stops: set[Stop] = set()
@@ -59,7 +60,7 @@ class Supervised(Generic[T]):
         context = copy_context()
         context.run(thread_calls.set, self._threads)
         self._task = task = self._loop.create_task(work(), context=context)
-        task.add_done_callback(self._on_done)
+        self.adopt(task)
         while not task.done() and self.stops <= {Stop.ABORT}:
             self._changed.clear()
             try:
@@ -69,14 +70,20 @@ class Supervised(Generic[T]):
                 self.stop(Stop.DEADLINE if self.time_left < _LIMIT_SLACK else Stop.HANDOVER)
         return None if self.stops else task
 
+    def adopt(self, task: asyncio.Task[Any]) -> None:
+        """Count a task as part of the work, so that it cannot outlive it unnoticed."""
+        if task not in self._unfinished:
+            self._unfinished.add(task)
+            task.add_done_callback(self._on_done)
+
     async def reclaim(self) -> None:
         """Give up this process if the code, or a thread that it started, is still running past its time."""
         if self._threads:
             self._loop.call_later(max(0, self.time_left) + self._grace, self._retire_if_threads_run)
-        if self._task is not None and not self._task.done():
+        if self._unfinished:
             self.stop(Stop.SUPERSEDED)
-            await asyncio.wait([self._task], timeout=_CLEAN_UP)
-            if not self._task.done():
+            _, deaf = await asyncio.wait(self._unfinished, timeout=_CLEAN_UP)
+            if deaf:
                 log.warning("The agent's code ignores cancellation, so this process is being replaced.")
                 self._retire_process()
 
@@ -85,7 +92,8 @@ class Supervised(Generic[T]):
             log.warning("A thread is running past its deadline, so this process is being replaced.")
             self._retire_process()
 
-    def _on_done(self, task: asyncio.Task[T]) -> None:
+    def _on_done(self, task: asyncio.Task[Any]) -> None:
+        self._unfinished.discard(task)
         if not task.cancelled():
             task.exception()  # Marks it as seen: a stopped task's error is of no interest.
         self._changed.set()

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from typing import Any
 
 from pydantic_ai import RunContext
@@ -14,7 +14,6 @@ from pydantic_ai.exceptions import (
     SkipToolExecution,
     ToolFailed,
     ToolFailedError,
-    ToolRetriesExceeded,
     ToolRetryError,
 )
 from pydantic_ai.messages import (
@@ -35,6 +34,7 @@ from flue_workers.conversation.model_messages import dump_parts
 from flue_workers.engine import points
 from flue_workers.engine.bridge import tool_parts
 from flue_workers.engine.bridge.deferrals import answer_to_deferral
+from flue_workers.engine.bridge.releases import ToolRetriesExceeded
 from flue_workers.engine.journal import Journal
 from flue_workers.engine.reply import Reply
 from flue_workers.engine.scope import Scope, running_scope
@@ -110,7 +110,7 @@ class ToolRecorder:
         await self._begin(call_id, tool)
         began = time.monotonic()
         try:
-            return self._storable(await self._guarded(ctx, call, run))
+            return self._storable(await self._in_time(lambda: self._guarded(ctx, call, run)))
         except (ApprovalRequired, CallDeferred) as deferral:
             await self._defer(ctx, call_id, deferral)
             raise
@@ -146,26 +146,48 @@ class ToolRecorder:
         if self._journal.receipt.state_version > self._reply.instance.state_version:
             await self._reply.instance.refresh_state()
 
+    async def _in_time(self, run: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
+        """Hold the call to `tool_timeout`, leaving it behind if it ignores cancellation."""
+        if (limit := self._reply.definition.tool_timeout) is None:
+            return await run()
+        task = asyncio.create_task(run())
+        self._reply.supervised.adopt(task)
+        try:
+            await asyncio.wait([task], timeout=limit)
+        except asyncio.CancelledError:
+            task.cancel()
+            await asyncio.wait([task], timeout=limit)
+            raise
+        if task.cancel():
+            message = f"The call did not finish within {limit:g} s. It may or may not have taken effect."
+            raise ToolFailed(dumps({"type": "timeout", "message": message}))
+        return task.result()
+
     async def _guarded(
         self, ctx: RunContext[Any], call: ToolCallPart, run: Callable[[], Awaitable[Any]]
     ) -> Any:
         """Run the tool, turning whatever goes wrong in it into an error that the model can act on."""
-        limit = self._reply.definition.tool_timeout
+        task, supervised = asyncio.current_task(), self._reply.supervised
+        assert task is not None
+        supervised.adopt(task)
         running_scope.set(_CallScope(self._journal, f"{self._reply.submission.id} {call.tool_call_id}"))
         try:
-            async with asyncio.timeout(limit) as timeout:
-                result = await run()
+            result = await run()
         except ApprovalRequired:
             if ctx.tool_call_approved:
                 raise ToolFailed("The tool asked for approval again after it was given.") from None
             raise
-        except (*_STEERING, CallDeferred):
+        except (*_STEERING, CallDeferred, GeneratorExit):
             raise
-        except (Exception, SystemExit) as error:
-            if timeout.expired():
-                message = f"The call did not finish within {limit:g} s. It may or may not have taken effect."
-                raise ToolFailed(dumps({"type": "timeout", "message": message})) from None
+        except BaseException as error:
+            # A tool may raise CancelledError unasked, as by awaiting something that was cancelled.
+            if isinstance(error, asyncio.CancelledError) and task.cancelling():
+                raise
             raise self._failure(call, error) from error
+        finally:
+            if supervised.stops:
+                # Whatever the tool made of its cancellation, the reply must not go on.
+                raise asyncio.CancelledError
         points.reached("tool_ran")
         return result
 

@@ -4,10 +4,12 @@ Paths to instances nest without limit and may hold encoded slashes, which a rout
 So the address is read from the raw path here, and the router is shown `/agents/_/_` and what follows.
 """
 
+from contextlib import suppress
 from urllib.parse import quote
 
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketDisconnect
 
 from flue_api.failures import refusal_for, refuse
 from flue_api.server import Server
@@ -37,7 +39,8 @@ class Entrance:
         except Exception as error:
             refusal = refusal_for(error)
             if not has_answered:
-                await refuse(refusal, scope, receive, send)
+                with suppress(WebSocketDisconnect):
+                    await refuse(refusal, scope, receive, send)
 
     async def _admitted(self, scope: Scope) -> Scope:
         prefix, raw_path = _split_prefix(scope)

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from flue_workers import logs
 from flue_workers.conversation.encoding import loads
 from flue_workers.definition import Handler
 from flue_workers.engine import channels
+from flue_workers.engine.background import Periodic
 from flue_workers.engine.calling import call
 from flue_workers.engine.live_instance import LiveInstance
 from flue_workers.engine.runtime import Runtime
@@ -16,7 +18,7 @@ from flue_workers.engine.scope import Scope, running_scope
 from flue_workers.engine.supervision import Stop, Supervised
 from flue_workers.errors import Superseded
 from flue_workers.ids import new_id
-from flue_workers.ledger import schedules
+from flue_workers.ledger import instances, schedules
 from flue_workers.ledger.rows import Firing
 from flue_workers.ledger.schedules import ScheduleRow
 
@@ -41,6 +43,7 @@ class _FiringScope(Scope):
 
 async def run_callback(runtime: Runtime, firing: Firing) -> str:
     """Returns a word for Flower. A callback that raises is logged and not run again for this firing."""
+    began = time.monotonic()
     try:
         schedule, contents = await runtime.persist(schedules.start, firing, new_id("run"))
     except Superseded:
@@ -51,14 +54,23 @@ async def run_callback(runtime: Runtime, firing: Firing) -> str:
             log.warning("The callback %s no longer exists, so its schedule is removed.", schedule.callback)
             await runtime.persist(schedules.finish, firing, remove=True)
             return "removed"
-        supervised = Supervised[None](
-            schedule.timeout, runtime.settings.hard_limit_grace, runtime.retire_process
-        )
+        # Celery's clock started before the ledger answered, and its limit must not look like a shutdown.
+        time_left = schedule.timeout - (time.monotonic() - began)
+        supervised = Supervised[None](time_left, runtime.settings.hard_limit_grace, runtime.retire_process)
 
         def on_news(message: str) -> None:
             if message == channels.DELETED:
                 supervised.stop(Stop.SUPERSEDED)
 
+        async def check_claim() -> None:
+            try:
+                await runtime.write(instances.hold, firing)
+            except Superseded:
+                supervised.stop(Stop.SUPERSEDED)
+
+        # The news may be lost, and none is sent when the firing passes to another worker.
+        checks = Periodic(check_claim, runtime.settings.lease, needed=lambda: not supervised.stops)
+        checks.ensure()
         runtime.bus.subscribe(channels.stream(me.uid), on_news)
         try:
             scope = _FiringScope(runtime, firing, schedule)
@@ -66,6 +78,7 @@ async def run_callback(runtime: Runtime, firing: Firing) -> str:
             return await _conclude(runtime, firing, schedule, supervised.stops)
         finally:
             runtime.bus.unsubscribe(channels.stream(me.uid), on_news)
+            await checks.close()
             await supervised.reclaim()
 
 
@@ -77,7 +90,7 @@ async def _call(function: Handler, me: LiveInstance, scope: Scope, payload: Any)
             await call(function, *((me, payload) if takes_payload else (me,)))
     except Superseded:
         pass
-    except Exception:
+    except (Exception, SystemExit):
         log.exception("The callback %s failed.", function.__name__)
 
 

@@ -18,5 +18,8 @@ async def serve_socket(wire: WebSocket) -> None:
         # Taking this for a leaf path would connect the client to the parent.
         raise invalid_request("A child's path is /sub/{agent}/{name}.")
     connection = await resolving.connect(wire, wire.scope["flue.address"])
-    await wire.accept()
+    try:
+        await wire.accept()
+    except OSError:
+        return  # The client did not wait.
     await Dialogue(server_of(wire), wire, connection).run()

@@ -1,0 +1,136 @@
+"""Schedules, with two workers that each run the drive."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from tests.children.family import APP
+from tests.sockets.client import CallFailed
+from tests.sockets.fixtures import two_replicas
+from tests.support import async_until, query, until
+
+
+@pytest.fixture(scope="module")
+def cluster(postgres_server, model):
+    # A long lease, so that a crowded machine is not taken for a crash, after which a firing runs again.
+    with two_replicas(APP, postgres_server, model, workers=2, env={"FLUE_LEASE": 20}) as started:
+        yield started
+
+
+@pytest.fixture
+async def clock(cluster, clients):
+    return await clients.open(cluster.conversation("clock"))
+
+
+async def rings(clock, count):
+    await clock.until(lambda: len(clock.states[-1]["rings"]) >= count)
+    return clock.states[-1]["rings"]
+
+
+async def no_plans_are_left(clock):
+    async def is_empty():
+        return await clock.call("plans") == []
+
+    await async_until(is_empty)
+
+
+def make_overdue(cluster, schedule, seconds):
+    times = f"next_at = flue_now() - {seconds}, due_at = flue_now() - {seconds}"
+    query(cluster.database_url, f"UPDATE flue_schedules SET {times} WHERE id = '{schedule['id']}'")
+
+
+async def test_each_firing_runs_once(clock):
+    soon = (datetime.now(UTC) + timedelta(seconds=0.3)).isoformat()
+    times = [{"delay": 0}, {"delay": 0.3}, {"at": soon}, {"at": "2001-01-01T00:00+00:00"}] * 5
+    await asyncio.gather(*(clock.call("plan", "ring", number, when) for number, when in enumerate(times)))
+    await no_plans_are_left(clock)
+    assert sorted(await rings(clock, len(times))) == list(range(len(times)))
+
+
+async def test_schedules_are_listed_soonest_first_and_can_be_cancelled(cluster, clock, clients):
+    later, sooner = [await clock.call("plan", "ring", {"n": 1}, {"delay": delay}) for delay in (7200, 3600)]
+    assert await clock.call("plans") == [sooner, later]
+    stranger = await clients.open(cluster.conversation("clock"))
+    assert await stranger.call("cancel", sooner["id"]) is False
+    assert [await clock.call("cancel", sooner["id"]) for _ in range(2)] == [True, False]
+    assert await clock.call("plans") == [later]
+
+
+async def test_an_interval_goes_on_after_its_callback_fails(clock):
+    schedule = await clock.call("plan", "crack", None, {"every": 0.1})
+    await rings(clock, 2)
+    assert await clock.call("cancel", schedule["id"])
+
+
+@pytest.mark.parametrize(
+    "when", [{"every": 3600}, {"cron": "30 9 1 1 *", "timezone": "Asia/Kathmandu"}], ids=str
+)
+async def test_missed_ticks_collapse_into_one(cluster, clock, when):
+    schedule = await clock.call("plan", "ring", "tick", when)
+    make_overdue(cluster, schedule, 10 * 365 * 86_400)
+
+    async def next_tick():
+        moment = datetime.fromisoformat((await clock.call("plans"))[0]["next_at"])
+        return moment > datetime.now(UTC) and moment
+
+    moment = await async_until(next_tick)
+    assert await rings(clock, 1) == ["tick"]
+    if "cron" in when:
+        assert f"{moment.astimezone(ZoneInfo('Asia/Kathmandu')):%m-%d %H:%M}" == "01-01 09:30"
+
+
+@pytest.mark.parametrize(
+    ("callback", "when", "error"),
+    [
+        ("absent", {"delay": 1}, "no callback 'absent'"),
+        ("ring", {}, "exactly one"),
+        ("ring", {"delay": 1, "every": 1}, "exactly one"),
+        ("ring", {"delay": -1}, "`delay` must be"),
+        ("ring", {"every": 0}, "`every` must be"),
+        ("ring", {"at": "2040-01-01T00:00"}, "needs a time zone"),
+        ("ring", {"at": "9999-12-31T23:59-12:00"}, "100 years"),
+        ("ring", {"cron": "soon"}, "not a cron expression"),
+        ("ring", {"cron": "* * * * *", "timezone": "Mars/Olympus"}, "not a time zone"),
+    ],
+)
+async def test_a_bad_schedule_is_refused_with_its_cause(clock, callback, when, error):
+    with pytest.raises(CallFailed, match=error):
+        await clock.call("plan", callback, None, when)
+    assert await clock.call("plans") == []
+
+
+async def test_a_callback_is_cut_off_at_its_time_limit(cluster, clients, tmp_path):
+    stopwatch = await clients.open(cluster.conversation("stopwatch"))
+    schedule = await stopwatch.call("plan", "linger", str(tmp_path / "go"), {"delay": 0})
+    until(
+        lambda: not query(cluster.database_url, f"SELECT 1 FROM flue_schedules WHERE id = '{schedule['id']}'")
+    )
+    assert "ran out of time" in cluster.logs()
+
+
+async def test_a_delete_cancels_a_running_callback_and_drops_the_schedules(cluster, clients, tmp_path):
+    instance = cluster.conversation("clock")
+    clock = await clients.open(instance)
+    schedule = await clock.call("plan", "linger", str(tmp_path / "go"), {"every": 0.1})
+    await rings(clock, 1)
+    instance.request("DELETE")
+    until((tmp_path / "go.cancelled").exists)
+    assert query(cluster.database_url, f"SELECT 1 FROM flue_schedules WHERE id = '{schedule['id']}'") == []
+
+
+async def test_schedules_outlive_a_crash_and_a_new_release(make_cluster, database_url, clients, tmp_path):
+    cluster = make_cluster(APP, database_url=database_url, env={"FLUE_LEASE": 2}).start()
+    clock = await clients.open(cluster.conversation("clock"))
+    obsolete = await clock.call("plan", "retired", None, {"every": 3600})
+    await clock.call("plan", "linger", str(tmp_path / "go"), {"delay": 0})
+    until(lambda: query(database_url, "SELECT 1 FROM flue_schedules WHERE steps <> '{}'"))
+    cluster.workers[0].kill()
+    (tmp_path / "go").touch()
+    query(database_url, f"UPDATE flue_schedules SET due_at = 0 WHERE id = '{obsolete['id']}'")
+
+    successor = cluster.worker(env={"NEXT_RELEASE": 1, "FLUE_LEASE": 20})
+    await no_plans_are_left(clock)
+    assert await rings(clock, 2) == ["began", "ended"]
+    assert successor.log().count("The callback retired no longer exists") == 1

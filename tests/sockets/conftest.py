@@ -1,0 +1,3 @@
+from tests.sockets.fixtures import clients
+
+__all__ = ["clients"]

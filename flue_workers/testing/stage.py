@@ -1,0 +1,149 @@
+"""Plays a scenario once, standing in for the API, Celery and the clock. Jobs run one at a time."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+
+from flue_workers.address import Address
+from flue_workers.app import App
+from flue_workers.conversation.encoding import Json, loads
+from flue_workers.conversation.inputs import Message
+from flue_workers.conversation.transcript import Transcript
+from flue_workers.engine.admission import admit
+from flue_workers.engine.attempt import attempt
+from flue_workers.engine.callback import run_callback
+from flue_workers.engine.drive import drive_pass
+from flue_workers.engine.live_instance import LiveInstance
+from flue_workers.ledger import (
+    effects,
+    instances,
+    parking,
+    recovery,
+    reports,
+    schedules,
+    state,
+    stream,
+    waits,
+    workers,
+)
+from flue_workers.ledger.admission import Sending
+from flue_workers.ledger.agenda import agenda
+from flue_workers.testing.job import Job
+from flue_workers.testing.offline import OfflineRuntime
+from flue_workers.testing.report import Run
+from flue_workers.testing.scenario import Approve, Deny, Step, Supply, Wait
+
+_WORKER = "crash-test"
+_FOREVER = 1e12
+
+
+class Stage:
+    def __init__(self, app: App, address: Address, ledger: Path, run: Run) -> None:
+        self._app = app
+        self._address = address
+        self._ledger = ledger
+        self._run = run
+        self._skipped_time = 0.0
+        self._uid = ""
+        self._due: deque[effects.AttemptDue | effects.FiringDue] = deque()
+        self._tool_names: dict[str | None, str] = {}
+        self._runtime = self._new_runtime()
+
+    async def play(self, scenario: Sequence[Step], initial_data: object) -> None:
+        try:
+            agents = list(self._app.agents)
+            await self._runtime.write(
+                workers.beat, _WORKER, name=_WORKER, slots=1, agents=agents, draining=False, lease=_FOREVER
+            )
+            for step in scenario:
+                await self._take(step, initial_data)
+                await self._work_until_idle()
+            await self._note_ending()
+        finally:
+            await self._runtime.close()
+
+    def _new_runtime(self) -> OfflineRuntime:
+        runtime = OfflineRuntime(self._app, self._ledger, lambda: time.time() + self._skipped_time)
+        runtime.after_commit.append(self._observe)
+        return runtime
+
+    def _observe(self, done: Sequence[effects.Effect]) -> None:
+        for effect in done:
+            if isinstance(effect, effects.AttemptDue | effects.FiringDue):
+                self._due.append(effect)
+            elif isinstance(effect, effects.Appended):
+                calls = (chunk for chunk in loads(effect.chunks or "[]") if chunk["type"] == "tool-input")
+                self._tool_names.update({call["toolCallId"]: call["toolName"] for call in calls})
+
+    async def _take(self, step: Step, initial_data: object) -> None:
+        if isinstance(step, str):
+            agent = self._app.agents[self._address.agent]
+            sending = Sending(agent=agent, message=Message(step), initial_data=initial_data)
+            self._uid = (await admit(self._runtime, self._address, sending)).uid
+        elif isinstance(step, Wait):
+            self._skipped_time += step.seconds
+        else:
+            await self._respond(step)
+
+    async def _respond(self, step: Approve | Deny | Supply) -> None:
+        requests = await self._runtime.read(reports.open_requests, self._uid)
+        if request := next((each for each in requests if each["toolName"] == step.tool), None):
+            await self._answer(request, step.answer())
+        elif self._run.crash is None:
+            # After a crash this is no fault: a call that was reported as cut off asks for nothing.
+            waiting = ", ".join(each["toolName"] for each in requests) or "none"
+            self._run.faults.append(f"{step} found no request to answer (open requests: {waiting})")
+
+    async def _answer(self, request: Json, answer: Json) -> None:
+        instance = await self._runtime.read(instances.get, self._uid)
+        assert instance is not None
+        await self._runtime.write(parking.answer, instance, request["toolCallId"], answer)
+
+    async def _work_until_idle(self) -> None:
+        while True:
+            if self._due:
+                await self._perform(self._due.popleft())
+            elif (due := await self._runtime.read(agenda)).waits or due.ready or due.schedules or due.overdue:
+                await drive_pass(self._runtime)
+            elif not await self._rule_on_interrupted():
+                return
+
+    async def _perform(self, due: effects.AttemptDue | effects.FiringDue) -> None:
+        runtime = self._runtime
+        if isinstance(due, effects.AttemptDue):
+            await Job(runtime, self._run, self._tool_source).perform(attempt(runtime, due.claim))
+        else:
+            rows = await runtime.read(schedules.of_instance, due.firing.instance)
+            source = next((f"callback {row.callback}" for row in rows if row.id == due.firing.schedule), "")
+            await Job(runtime, self._run, lambda _: source).perform(run_callback(runtime, due.firing))
+        if runtime.is_killed:
+            await runtime.close()
+            self._runtime = self._new_runtime()
+            # Whatever the dead worker held lapses meanwhile.
+            self._skipped_time += runtime.settings.lease
+            if isinstance(due, effects.AttemptDue):
+                await self._runtime.write(recovery.release, due.claim, "worker_lost")
+            else:
+                await self._runtime.write(schedules.release, due.firing, blamed=True)
+
+    def _tool_source(self, call_id: str | None) -> str:
+        return f"tool {self._tool_names.get(call_id, '(private)')}" if call_id else "agent's own code"
+
+    async def _rule_on_interrupted(self) -> bool:
+        """Play a person who looks into a cut-off call, and has it rerun only if it took no effect."""
+        for request in await self._runtime.read(reports.open_requests, self._uid):
+            if request["kind"] == "interrupted":
+                wait = await self._runtime.read(waits.get, request["toolCallId"])
+                happened = (wait.call.id if wait else request["toolCallId"]) in self._run.calls_with_effects
+                ruling = {"approved": False, "result": "It took effect."} if happened else {"approved": True}
+                await self._answer(request, ruling)
+                return True
+        return False
+
+    async def _note_ending(self) -> None:
+        run, runtime = self._run, self._runtime
+        transcript = Transcript((await runtime.read(stream.read_since, self._uid, 1)).chunks)
+        run.messages, run.settlements = transcript.messages, transcript.settlements
+        if contents := await runtime.read(state.contents, self._uid):
+            run.state = LiveInstance(runtime, contents).state

@@ -1,5 +1,7 @@
 """Where a fork cuts a stream."""
 
+from itertools import dropwhile, takewhile
+
 from flue_workers.conversation import closing, endings
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import Json
@@ -7,34 +9,49 @@ from flue_workers.conversation.transcript import Transcript
 from flue_workers.errors import Refusal
 
 
-def cut(batches: list[Batch], message_id: str | None) -> tuple[list[Batch], Json | None]:
-    """The batches that a fork starts with, and the message to send it again, if any.
+def cut(batches: list[Batch], message_id: str | None) -> tuple[list[Batch], list[Json]]:
+    """The batches that a fork starts with, and the messages to send it again.
 
     At an input it keeps what came before, so that an edited one can be sent. At a reply it keeps
-    what came before that reply's input, and gives that input. With no message, it keeps all that has settled.
+    what came before that reply's input, and gives that input with any that joined it. With no message,
+    it keeps all that has settled.
     """
     transcript = Transcript(chunk for batch in batches for chunk in batch.chunks)
     if message_id is None:
         unsettled = _unsettled(transcript)
-        return (_before_input(batches, unsettled[0])[0] if unsettled else batches), None
+        return (_before_input(batches, unsettled[0]) if unsettled else batches), []
     at = transcript.index_of(message_id)
     if at is None or "submissionId" not in (message := transcript.messages[at]):
         raise Refusal(404, "message_not_found", "This conversation has no input or reply with that id.")
-    kept, stored = _before_input(batches, message["submissionId"])
-    return _closed(kept), stored if message["role"] == "assistant" else None
+    owner = message["submissionId"]
+    again = _inputs_of_reply(batches, transcript, owner) if message["role"] == "assistant" else []
+    return _closed(_before_input(batches, owner)), again
 
 
-def _before_input(batches: list[Batch], submission_id: str) -> tuple[list[Batch], Json]:
+def _inputs_of_reply(batches: list[Batch], transcript: Transcript, owner: str) -> list[Json]:
+    notes = (note for batch in batches for note in batch.notes)
+    onwards = dropwhile(lambda note: note.get("submissionId") != owner, notes)
+    sent = {each.get("submissionId"): each for each in transcript.messages if each["role"] != "assistant"}
+    return [
+        {
+            "body": sent[note["submissionId"]]["parts"][0]["text"],
+            "files": note["files"],
+            "signal": note["signal"],
+        }
+        for note in takewhile(lambda note: note["type"] != "closed", onwards)
+        if note["type"] == "input"
+    ]
+
+
+def _before_input(batches: list[Batch], submission_id: str) -> list[Batch]:
     for number, batch in enumerate(batches):
         for at, note in enumerate(batch.notes):
             if note["type"] == "input" and note["submissionId"] == submission_id:
                 shown = [chunk.get("message", {}).get("submissionId") for chunk in batch.chunks].index(
                     submission_id
                 )
-                body = batch.chunks[shown]["message"]["parts"][0]["text"]
                 start = Batch(batch.chunks[:shown], batch.notes[:at])
-                stored = {"body": body, "files": note["files"], "signal": note["signal"]}
-                return [*batches[:number], *([start] if start else [])], stored
+                return [*batches[:number], *([start] if start else [])]
     raise AssertionError(f"{submission_id} has a message and no input")
 
 

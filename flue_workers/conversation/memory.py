@@ -39,7 +39,7 @@ from flue_workers.conversation.model_messages import (
     load_parts,
     prompt_part,
 )
-from flue_workers.conversation.usage import Usage
+from flue_workers.conversation.usage import Tally, Usage
 
 CONTINUE = (
     "Your reply was cut off. Continue it from exactly where it stopped. "
@@ -66,9 +66,13 @@ class Progress:
     tool_runs: dict[str, ToolRun] = field(default_factory=dict)
     steps: dict[str, Any] = field(default_factory=dict)
     reasoning: list[ThinkingPart] = field(default_factory=list)
-    usage: Usage = field(default_factory=Usage)
+    tally: Tally = field(default_factory=Tally)
     answered: bool = False
     output: Any = None
+
+    @property
+    def usage(self) -> Usage:
+        return self.tally.total
 
 
 class Memory:
@@ -107,7 +111,7 @@ class Memory:
             case "step":
                 progress.steps[note["key"]] = note["value"]
             case "usage":
-                progress.usage += Usage(**note["usage"])
+                progress.tally.add(note)
             case "answered":
                 progress.answered, progress.output = True, note["output"]
             case "closed":

@@ -1,7 +1,7 @@
 """What a submission has spent."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from flue_workers.conversation.encoding import Json, present
@@ -22,7 +22,11 @@ class Usage:
 
     @classmethod
     def of_notes(cls, notes: Iterable[Json]) -> "Usage":
-        return sum((cls(**note["usage"]) for note in notes if note["type"] == "usage"), Usage())
+        tally = Tally()
+        for note in notes:
+            if note["type"] == "usage":
+                tally.add(note)
+        return tally.total
 
     @property
     def tokens(self) -> int:
@@ -50,4 +54,32 @@ class Usage:
             cost=None if self.unpriced_requests else self.cost,
             pricedCost=self.cost,
             unpricedRequests=self.unpriced_requests,
+        )
+
+
+@dataclass
+class Tally:
+    """Adds up `usage` notes.
+
+    Some providers state a price only as a response ends, so a request that was cut off has none.
+    It is charged at the rate of the submission's finished requests, once there are any.
+    """
+
+    _counted: Usage = Usage()
+    _cut_off: Usage = Usage()
+
+    def add(self, note: Json) -> None:
+        usage = Usage(**note["usage"])
+        if note.get("cutOff") and usage.unpriced_requests:
+            self._cut_off += usage
+        else:
+            self._counted += usage
+
+    @property
+    def total(self) -> Usage:
+        counted, cut_off = self._counted, self._cut_off
+        if counted.unpriced_requests or not counted.tokens:
+            return counted + cut_off
+        return counted + replace(
+            cut_off, cost=cut_off.tokens * counted.cost / counted.tokens, unpriced_requests=0
         )

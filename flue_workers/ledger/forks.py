@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from flue_workers.address import Address
 from flue_workers.conversation import forking
+from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.inputs import Attachment, Message
 from flue_workers.definition import AgentDefinition
 from flue_workers.errors import stream_not_found
@@ -55,16 +56,25 @@ def fork(tx: Transaction, request: Fork, limits: Settings) -> Forked:
                 media_type=file["mediaType"],
                 data=data,
             )
-    if again is None:
-        return Forked(target.uid, None)
-    files = [
-        Attachment(f["mediaType"], _bytes_of(tx, source.uid, f["id"]), f.get("filename"))
-        for f in again["files"]
+    admitted = [
+        admission.admit_to(
+            tx,
+            target,
+            admission.Sending(
+                agent=request.agent, message=_message(tx, source.uid, stored), when_busy="join"
+            ),
+            limits,
+        )
+        for stored in again
     ]
-    sending = admission.Sending(
-        agent=request.agent, message=Message(again["body"], tuple(files), again["signal"])
-    )
-    return Forked(target.uid, admission.admit_to(tx, target, sending, limits).submission_id)
+    return Forked(target.uid, admitted[0].submission_id if admitted else None)
+
+
+def _message(tx: Transaction, uid: str, stored: Json) -> Message:
+    files = [
+        Attachment(f["mediaType"], _bytes_of(tx, uid, f["id"]), f.get("filename")) for f in stored["files"]
+    ]
+    return Message(stored["body"], tuple(files), stored["signal"])
 
 
 def _bytes_of(tx: Transaction, uid: str, attachment_id: str) -> bytes:

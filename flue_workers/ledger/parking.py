@@ -50,13 +50,15 @@ def park(tx: Transaction, claim: Claim, parking: Parking, limits: Settings) -> N
     submissions.save(tx, head, status="waiting", **clock, **attempts.UNCLAIMED, **vars(parking.spent))
 
     delegated = sum(wait.child_id is not None for wait in waits.of_submission(tx, head.id))
-    for call in parking.calls:
+    # Waits are listed by id, and a person should see them in the order in which the model asked.
+    wait_ids = sorted(new_id("wait") for _ in parking.calls)
+    for wait_id, call in zip(wait_ids, parking.calls, strict=True):
         if call.kind == "delegation":
             delegated += 1
             _delegate(tx, instance, head, call, parking, limits, delegated)
         else:
             expires_at = parking.expires_after and tx.now + parking.expires_after
-            wait = waits.get(tx, waits.add(tx, head, call, expires_at=expires_at))
+            wait = waits.get(tx, waits.add(tx, head, call, wait_id=wait_id, expires_at=expires_at))
             assert wait is not None
             tx.effects.append(Asked(instance, wait.request(seen_from=instance.uid)))
     _review(tx, instance, head)
@@ -173,6 +175,15 @@ def _check_fits(call: Call, given: Json) -> None:
     if call.kind == "result" and given["approved"] and "result" not in given:
         raise Refusal(
             400, "invalid_request", "This call waits for a `result`.", "Give one, or deny the call."
+        )
+    if "result" in given and (call.kind, given["approved"]) not in (("result", True), ("interrupted", False)):
+        # Ignoring it would run a call whose sender believes that it is done.
+        raise Refusal(
+            400,
+            "invalid_request",
+            "This answer cannot carry a `result`.",
+            "Give one with `approved: true` to a call that waits for it, "
+            "or with `approved: false` to an interrupted call that need not run again.",
         )
     if call.kind != "approval" and "input" in given:
         raise Refusal(

@@ -58,12 +58,14 @@ def charge(tx: Transaction, claim: Claim, spent: Usage, *, needs_more: bool) -> 
     submissions.save(tx, head, **vars(spent))
     tree = _tree(tx, head)
     is_over = operator.ge if needs_more else operator.gt
+    # A cut-off request may get its price from the next response, so that one is let through.
+    excused = spent.unpriced_requests if needs_more else 0
     payer: SubmissionRow | None = head
     while payer is not None:
         total = payer.usage + _of_descendants(payer, tree)
         if payer.max_tokens is not None and is_over(total.tokens, payer.max_tokens):
             return endings.over_budget("max_tokens", payer.max_tokens, total.tokens)
-        if payer.max_cost is not None and total.unpriced_requests:
+        if payer.max_cost is not None and total.unpriced_requests > excused:
             return endings.unpriced_model()
         if payer.max_cost is not None and is_over(total.cost, payer.max_cost):
             return endings.over_budget("max_cost", payer.max_cost, total.cost)

@@ -95,11 +95,12 @@ def add(
     head: SubmissionRow,
     call: Call,
     *,
+    wait_id: str | None = None,
     expires_at: float | None = None,
     child_id: str | None = None,
     answer: Json | None = None,
 ) -> str:
-    wait_id = new_id("wait")
+    wait_id = wait_id or new_id("wait")
     tx.insert(
         waits,
         id=wait_id,

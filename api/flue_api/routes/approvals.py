@@ -3,7 +3,7 @@
 from typing import Any
 
 from fastapi import Response
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from flue_api.models import Answered, Approvals, Wire
 from flue_api.responses import json_response
@@ -16,6 +16,9 @@ router = guarded_router("Approvals")
 
 
 class Answer(Wire):
+    # A misspelt `input` must not approve the call unedited.
+    model_config = ConfigDict(extra="forbid")
+
     approved: bool
     reason: str | None = Field(
         None, max_length=10_000, description="Told to the model if the call is denied."

@@ -1,7 +1,7 @@
 """Listing, forking and deleting instances."""
 
 from fastapi import Request, Response
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from flue_api.models import Children, Deleted, ForkReceipt, UsageReport, Wire
 from flue_api.responses import json_response
@@ -15,6 +15,8 @@ router = guarded_router("Instances")
 
 
 class ForkBody(Wire):
+    model_config = ConfigDict(extra="forbid")
+
     name: str | None = Field(None, description="The new instance's name. By default one is made up.")
     message_id: str | None = Field(
         None, description="At an input, keep what came before it. At a reply, answer its input afresh."

@@ -27,6 +27,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import Model
 from pydantic_ai.usage import RequestUsage
 
+from flue_workers.conversation.memory import asks_to_continue
 from flue_workers.engine.bridge.silence import SilenceWatch
 
 _INSTRUCTIONS = (
@@ -45,8 +46,7 @@ class Summarizer(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request: CompactionRequest
     ) -> CompactionResult | None:
         messages = request.messages
-        # Tool results stay with the response that asked for them.
-        kept = 2 if any(isinstance(part, ToolReturnPart) for part in messages[-1].parts) else 1
+        kept = _tail_length(messages)
         if not (transcript := "\n".join(_lines(messages[:-kept]))):
             return None
         summary, usage = await self._summarize(request.conversation_request.model, transcript)
@@ -86,6 +86,14 @@ def default_compaction(
     if knows_window and not any(isinstance(each, CompactionThreshold) for each in own):
         return [CompactionThreshold(), Summarizer(silence)]
     return [Summarizer(silence)]
+
+
+def _tail_length(messages: Sequence[ModelMessage]) -> int:
+    """Tool results stay with the response that asked for them, and a cut-off reply with its sequel."""
+    kept = 1
+    while kept + 1 < len(messages) and asks_to_continue(messages[-kept]):
+        kept += 2
+    return kept + any(isinstance(part, ToolReturnPart) for part in messages[-kept].parts)
 
 
 def _lines(messages: Sequence[ModelMessage]) -> Iterator[str]:

@@ -56,7 +56,7 @@ def close_partial(reply: Reply) -> None:
     if journal.transcript.step_is_open:
         model = reply.definition.model_loop and reply.definition.model_loop.model
         spent = estimated(model, journal.memory.messages, journal.transcript.step_text())
-        journal.note(spent.note(getattr(model, "model_name", "")))
+        journal.note(spent.note(getattr(model, "model_name", "")) | {"cutOff": True})
         journal.add(closing.close_step(journal.transcript))
 
 
@@ -97,9 +97,13 @@ async def _take(
             for call in calls:
                 reply.journal.add(supplied_result(call, closing.INTERRUPTED, failed=True))
         case RunTools(calls, ask):
+            if not reply.started_calls():
+                await reply.check_budget(before_request=False)
             if not await _apply_rulings(reply, ask):
                 await run_agent(reply, resume=_with_only(reply, calls))
         case TakeOutput(response):
+            # The attempt that stored this response may have died before it was charged.
+            await reply.check_budget(before_request=False)
             await run_agent(reply, resume=response)
         case CallModel():
             await run_agent(reply)
@@ -126,5 +130,7 @@ def _with_only(reply: Reply, calls: list[ToolCallPart]) -> ModelResponse:
     )
     return replace(
         response,
+        # This copy never enters the history, where Pydantic AI would look for one that names its provider.
+        provider_name=None,
         parts=[part for part in response.parts if not isinstance(part, ToolCallPart) or part in calls],
     )

@@ -9,7 +9,7 @@ from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
 from pydantic_ai.messages import ToolCallPart, ToolReturn
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolApproved, ToolDenied
 
-from flue_workers.conversation.encoding import Json, well_formed_json
+from flue_workers.conversation.encoding import Json, dumps, well_formed_json
 from flue_workers.engine.bridge.delegation import DELEGATION
 from flue_workers.engine.bridge.interruptions import Parked
 from flue_workers.engine.bridge.tool_parts import shown_input
@@ -51,7 +51,8 @@ async def answers_to(reply: Reply, needs: list[Call]) -> dict[str, Json]:
     """The answer to each call, by its id. Parks the submission if any is missing."""
     answers = {need.id: answer for need in needs if (answer := await _answer(reply, need)) is not None}
     if missing := [need for need in needs if need.id not in answers]:
-        raise Parked(missing)
+        order = {call.tool_call_id: at for at, call in enumerate(reply.journal.memory.open_calls())}
+        raise Parked(sorted(missing, key=lambda need: order.get(need.id, 0)))
     return answers
 
 
@@ -77,10 +78,15 @@ def _deferred(call: ToolCallPart, deferral: Json) -> Call:
 
 async def _answer(reply: Reply, need: Call) -> Json | None:
     for wait in await reply.waits():
-        if (wait.call.kind, wait.call.id, wait.call.starts) == (need.kind, need.id, need.starts):
+        # Not by id alone: once compaction has dropped a call, a model may use its id for another.
+        if _identity(wait.call) == _identity(need):
             answer: Json | None = well_formed_json(wait.answer)
             return answer
     return None
+
+
+def _identity(call: Call) -> str:
+    return dumps([call.kind, call.id, call.starts, call.tool_name, call.input])
 
 
 def _as_approval(answer: Json) -> ToolApproved | ToolDenied:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic_ai.agent import AgentRunResult
-from pydantic_ai.exceptions import OutputRetriesExceeded, UserError
+from pydantic_ai.exceptions import UserError
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserContent, UserPromptPart
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
 from pydantic_ai.usage import UsageLimits
@@ -19,6 +19,7 @@ from flue_workers.engine.bridge.delegation import delegation_toolset
 from flue_workers.engine.bridge.durability import Durability
 from flue_workers.engine.bridge.interruptions import Restart
 from flue_workers.engine.bridge.models import streaming_stand_in
+from flue_workers.engine.bridge.releases import OutputRetriesExceeded
 from flue_workers.engine.bridge.silence import SilenceWatch
 from flue_workers.engine.calling import resolved
 from flue_workers.engine.reply import Reply
@@ -56,7 +57,7 @@ async def run_agent(reply: Reply, resume: ModelResponse | None = None) -> None:
                 infer_name=False,
             )
     except OutputRetriesExceeded as error:
-        if error.last_cause != "no_output" or agent.output_type is not str:
+        if agent.output_type is not str or not _said_nothing(error, memory):
             raise
         # Asked again, the model still has nothing to say. That is an answer, as it is in Flue.
         reply.journal.note({"type": "answered", "output": ""})
@@ -68,6 +69,14 @@ async def run_agent(reply: Reply, resume: ModelResponse | None = None) -> None:
     if isinstance(result.output, DeferredToolRequests):
         raise Restart
     _record_output(reply, result)
+
+
+def _said_nothing(error: Exception, memory: Memory) -> bool:
+    if (cause := getattr(error, "last_cause", None)) is not None:
+        return bool(cause == "no_output")
+    last = memory.messages[-1] if memory.messages else None
+    is_empty = isinstance(last, ModelResponse) and not (last.text or last.tool_calls)
+    return is_empty and "output retries" in str(error)
 
 
 def _opening(memory: Memory) -> tuple[list[ModelMessage], str | Sequence[UserContent] | None]:

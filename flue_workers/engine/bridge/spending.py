@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import Model
@@ -35,6 +36,12 @@ class Meter:
             int(not is_priced),
         )
 
+    def read_between_steps(self, run: RunUsage) -> Usage | None:
+        """What compaction and nested agents have spent. It is no step, so `max_steps` does not count it."""
+        if (spent := self.read(run, is_priced=True)) is None:
+            return None
+        return replace(spent, requests=0, unpriced_requests=int(not spent.cost))
+
 
 def _tokens(content: object) -> int:
     if isinstance(content, dict | list):
@@ -49,6 +56,6 @@ def estimated(model: object, request: Sequence[ModelMessage], text: str) -> Usag
     cost = None
     if isinstance(model, Model):
         response = ModelResponse([], usage=usage, model_name=model.model_name, provider_name=model.system)
-        with suppress(LookupError):
+        with suppress(LookupError, ValueError):
             cost = float(response.cost().total_price)
     return Usage.of_request(usage.input_tokens, usage.output_tokens, cost)

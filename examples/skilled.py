@@ -1,0 +1,22 @@
+"""An agent that loads instructions from examples/skills when it needs them.
+
+pip install 'pydantic-ai-harness[skills]'
+MODEL=openai:gpt-5 flue-workers dev examples/skilled.py
+"""
+
+import os
+from pathlib import Path
+
+from pydantic_ai import Agent
+from pydantic_ai.workspaces import LocalWorkspaceBackend
+from pydantic_ai_harness import Skills
+
+from flue_workers import App
+
+skilled = Agent(
+    os.environ.get("MODEL", "openai:gpt-5"),
+    capabilities=[Skills("skills", workspace=LocalWorkspaceBackend(Path(__file__).parent))],
+)
+
+app = App()
+app.agent("skilled", skilled)

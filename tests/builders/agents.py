@@ -1,0 +1,125 @@
+"""The app that the builders' tests talk to. Tools write what they do to a file named after the root."""
+
+import asyncio
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+from pydantic_ai import Agent, ApprovalRequired, CallDeferred, ModelRetry, PromptedOutput, RunContext
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+
+from flue_workers import App, current
+
+provider = OpenAIProvider(base_url=os.environ["MODEL_URL"], api_key="any")
+model = OpenAIChatModel("scripted", provider=provider)
+clerk = Agent(model, system_prompt="You are the clerk.")
+
+
+async def did(what, hang=False):
+    """With `hang`, the first call never returns, so that a test can kill its worker."""
+    log = Path(f"{current().path.split('/')[3]}.effects")
+    is_first = not log.exists() or what not in log.read_text().splitlines()
+    with log.open("a") as file:
+        print(what, file=file)
+    if hang and is_first:
+        await asyncio.Event().wait()
+    return what
+
+
+@clerk.tool_plain
+async def note(text: str):
+    return await did(text)
+
+
+@clerk.tool_plain(requires_approval=True)
+async def refund(amount: int, hang: bool = False):
+    return await did(f"refund {amount}", hang)
+
+
+@clerk.tool_plain(requires_approval=True, metadata={"on_interrupt": "rerun"})
+async def credit(amount: int):
+    return await did(f"credit {amount}", hang=True)
+
+
+@clerk.tool
+async def transfer(ctx: RunContext, amount: int):
+    if amount > 100 and not ctx.tool_call_approved:
+        raise ApprovalRequired
+    return await did(f"transfer {amount}")
+
+
+@clerk.tool_plain(metadata={"on_interrupt": "ask"})
+async def email():
+    return await did("email", hang=True)
+
+
+@clerk.tool_plain
+async def survey():
+    await did("survey")
+    raise CallDeferred
+
+
+@clerk.tool_plain
+async def picky():
+    await did("picky")
+    raise ModelRetry("Try another way.")
+
+
+class Verdict(BaseModel):
+    score: int
+
+
+judge = Agent(model, output_type=Verdict)
+prompted = Agent(model, output_type=PromptedOutput(Verdict))
+
+
+@judge.output_validator
+def in_range(verdict: Verdict):
+    if verdict.score > 10:
+        raise ModelRetry("Ten at most.")
+    return verdict
+
+
+@dataclass
+class Customer:
+    name: str
+
+
+greeter = Agent(model, deps_type=Customer, system_prompt="Be brief.")
+
+
+@greeter.system_prompt
+def addressee(ctx: RunContext[Customer]):
+    return f"You serve {ctx.deps.name}."
+
+
+@greeter.instructions
+def manner(ctx: RunContext[Customer]):
+    return f"Greet {ctx.deps.name}."
+
+
+@greeter.tool
+async def whoami(ctx: RunContext[Customer]):
+    await current().emit("progress", {"done": 0})
+    await current().emit("progress", {"done": 1})
+    return ctx.deps.name
+
+
+async def customer_of(me):
+    return Customer(me.initial_data["name"])
+
+
+app = App()
+app.agent("clerk", clerk)
+app.agent("hasty", clerk, timeout=600, approval_timeout=3600)
+app.agent("boss", clerk, delegates=["boss", "clerk"])
+app.agent("strict", clerk, when_busy="reject")
+app.agent("frugal", clerk, max_tokens=45, delegates=["clerk"])
+app.agent("unpriced", clerk, max_cost=1)
+app.agent("priced", Agent(OpenAIChatModel("gpt-4o", provider=provider)), max_cost=1)
+app.agent("judge", judge)
+app.agent("prompted", prompted)
+app.agent("greeter", greeter, deps=customer_of)
+app.agent("small", Agent(OpenAIChatModel("scripted", provider=provider, profile={"context_window": 2000})))

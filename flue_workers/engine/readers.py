@@ -17,6 +17,8 @@ from flue_workers.ledger import stream
 from flue_workers.ledger.stream import Head
 
 PAGE_BATCHES = 100
+#: A reader that stops reading keeps its last page in memory.
+_PAGE_BYTES = 256 * 1024
 _FOLD_BATCHES = 2000
 _RECENT_BATCHES = 16
 _CHECK_EVERY = 1.0
@@ -115,7 +117,9 @@ class Readers:
         chunks = positioned(head.uid, 0, opening_chunks(head.uid)) if after == BEGINNING else []
         after = max(after, 0)
         last = min(head.number, after + PAGE_BATCHES - len(chunks))
-        for number, encoded in await self._batches(head.uid, after, last):
+        batches = await self._batches(head.uid, after, last)
+        last = batches[-1][0] if batches else last
+        for number, encoded in batches:
             chunks += positioned(head.uid, number, loads(encoded or "[]"))
         return Page(chunks, max(after, last), last >= head.number)
 
@@ -124,7 +128,9 @@ class Readers:
         fold = self._folds.pop(head.uid, None) or Fold()
         self._folds[head.uid] = fold
         while fold.head < head.number and (
-            batches := await self._stores.read(stream.read_chunks, head.uid, fold.head, _FOLD_BATCHES)
+            batches := await self._stores.read(
+                stream.read_chunks, head.uid, fold.head, _FOLD_BATCHES, _MOST_FOLDED_BYTES
+            )
         ):
             for number, encoded in batches:
                 if number > fold.head:
@@ -148,7 +154,7 @@ class Readers:
         numbers = range(after + 1, last + 1)
         if all(number in recent for number in numbers):
             return [(number, recent[number]) for number in numbers]
-        return await self._stores.read(stream.read_chunks, uid, after, len(numbers))
+        return await self._stores.read(stream.read_chunks, uid, after, len(numbers), _PAGE_BYTES)
 
     async def _check(self) -> None:
         """One query for all followed streams makes up for any wake-up that was lost."""

@@ -65,6 +65,22 @@ def _append_many(flavour: Flavour) -> ClauseElement:
     return select(held.c.uid, held.c.number, held.c.admitted_seq, held.c.state_version).add_cte(written)
 
 
+def _chunks(flavour: Flavour) -> ClauseElement:
+    # PostgreSQL knows a value's size in bytes without fetching it.
+    size = func.coalesce((func.octet_length if flavour.is_postgresql else func.length)(batches.c.chunks), 0)
+    before = func.sum(size).over(order_by=batches.c.number) - size
+    sized = (
+        select(batches.c.number, batches.c.chunks, before.label("before"))
+        .where(_OF_INSTANCE, _AFTER, batches.c.number <= bindparam("last"))
+        .subquery()
+    )
+    return (
+        select(sized.c.number, sized.c.chunks)
+        .where(sized.c.before < bindparam("size"))
+        .order_by(sized.c.number)
+    )
+
+
 _OF_INSTANCE = batches.c.instance_uid == bindparam("uid")
 _AFTER = batches.c.number > bindparam("after")
 LAST_NUMBER = func.coalesce(
@@ -90,12 +106,7 @@ _HEADS = Query(
     lambda flavour: select(instances.c.uid, LAST_NUMBER).where(flavour.among(instances.c.uid, "uids"))
 )
 _HEAD = Query(select(func.coalesce(func.max(batches.c.number), 0).label("head")).where(_OF_INSTANCE))
-_CHUNKS = Query(
-    select(batches.c.number, batches.c.chunks)
-    .where(_OF_INSTANCE, _AFTER)
-    .order_by(batches.c.number)
-    .limit(bindparam("most"))
-)
+_CHUNKS = Query(_chunks)
 _NOTES = Query(
     select(batches.c.notes)
     .where(_OF_INSTANCE, _AFTER, batches.c.notes.is_not(None))
@@ -175,8 +186,10 @@ def heads(tx: Transaction, uids: list[str]) -> dict[str, int]:
     return {row["uid"]: row["head"] for row in tx.rows(_HEADS, uids=uids)}
 
 
-def read_chunks(tx: Transaction, uid: str, after: int, most: int) -> list[tuple[int, str | None]]:
-    return [(row["number"], row["chunks"]) for row in tx.rows(_CHUNKS, uid=uid, after=after, most=most)]
+def read_chunks(tx: Transaction, uid: str, after: int, most: int, size: int) -> list[tuple[int, str | None]]:
+    """Up to `most` batches, ending with the one that takes their total size to `size`."""
+    rows = tx.rows(_CHUNKS, uid=uid, after=after, last=after + most, size=size)
+    return [(row["number"], row["chunks"]) for row in rows]
 
 
 def read_notes(tx: Transaction, uid: str, after: int) -> list[str]:

@@ -27,10 +27,6 @@ class Broker:
         runtime.broadcasts.local.append(self._on_broadcast)
         runtime.bus.on_reconnect.append(self._checks.wake)
 
-    @property
-    def open_sockets(self) -> int:
-        return sum(len(room.connections) for room in self._rooms.values())
-
     @contextmanager
     def holding(self, connection: Connection) -> Iterator[None]:
         uid, bus = connection.instance.uid, self._runtime.bus

@@ -9,7 +9,7 @@ Outcome = Literal["completed", "failed", "aborted"]
 
 
 class Wire(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, strict=True, defer_build=True)
+    model_config = ConfigDict(alias_generator=to_camel, strict=True)
 
 
 class ErrorBody(Wire):

@@ -36,7 +36,7 @@ def request(url: str, method: str, *segments: str, **query: object) -> Iterator[
     from flue_workers.settings import Settings
 
     token = Settings.load().token
-    headers = {"Authorization": f"Bearer {token.get_secret_value().strip()}".encode()} if token else {}
+    headers = {b"Authorization": f"Bearer {token.get_secret_value().strip()}".encode()} if token else {}
     target = "/".join(
         [url.rstrip("/"), "admin", *(quote(each, safe="", errors="replace") for each in segments)]
     )

@@ -90,6 +90,9 @@ class _Fold:
 
     def apply(self, batch: Batch) -> None:
         spending = [note for note in batch.notes if note["type"] == "usage"]
+        while len(spending) > sum(chunk["type"] == "message-completed" for chunk in batch.chunks):
+            # A request that is no step of the reply, such as the compaction before one.
+            self._attempt.usage += Usage(**spending.pop(0)["usage"])
         was_cut = any(note["type"] == "partial" for note in batch.notes)
         for chunk in batch.chunks:
             match chunk["type"]:
@@ -104,8 +107,6 @@ class _Fold:
                     self._tool_names[chunk["toolCallId"]] = chunk["toolName"]
                 case "tool-output" | "tool-output-error":
                     self._end_tool(chunk)
-        # Requests that are no step of the reply, such as a compaction.
-        self._attempt.usage += Usage.of_notes(spending)
         for note in batch.notes:
             if note["type"] == "started":
                 call_id = note["toolCallId"]

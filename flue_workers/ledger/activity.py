@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, select, union_all
 
+from flue_workers.ledger.keyset import newest_first
 from flue_workers.ledger.schema import attempts, submissions, waits
 from flue_workers.ledger.transaction import Query, Transaction, constant
 from flue_workers.ledger.waits import IS_OPEN
@@ -66,13 +67,10 @@ def _open_approvals(is_filtered: bool) -> Query:
 @cache
 def _courses(is_filtered: bool) -> Query:
     started_at = select(func.min(attempts.c.started_at)).where(attempts.c.submission_id == _of.id)
-    return Query(
-        select(_of.admitted_at, _of.status, started_at.scalar_subquery().label("started_at"))
-        .add_columns(_of.settled_at, _of.outcome, _of.answered_by)
-        .where(_of.id >= bindparam("floor"), *_in_tenant(_of.tenant, is_filtered))
-        .order_by(_of.id.desc())
-        .limit(bindparam("most"))
-    )
+    rows = select(_of.admitted_at, _of.status, _of.settled_at, _of.outcome, _of.answered_by)
+    rows = rows.add_columns(started_at.scalar_subquery().label("started_at"))
+    walk = newest_first(rows, _of.id, _of.tenant if is_filtered else None, has_floor=True)
+    return Query(walk.limit(bindparam("most")))
 
 
 def standings(tx: Transaction, tenant: str | None = None) -> list[Standing]:

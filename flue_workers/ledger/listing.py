@@ -11,18 +11,31 @@ from json import JSONDecoder
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from sqlalchemy import ColumnElement, Select, Text, bindparam, case, func, literal_column, select
+from sqlalchemy import (
+    ColumnElement,
+    Integer,
+    Select,
+    Text,
+    and_,
+    bindparam,
+    case,
+    func,
+    literal_column,
+    select,
+    true,
+)
 
 from flue_workers.conversation.encoding import Json, dumps, present, timestamp
 from flue_workers.ledger import reports, waits
 from flue_workers.ledger.deletion import SUBTREE
 from flue_workers.ledger.instances import INSTANCE, instance_row
+from flue_workers.ledger.keyset import newest_first
 from flue_workers.ledger.schema import instances, submissions
 from flue_workers.ledger.schema import waits as waits_table
 from flue_workers.ledger.submissions import SUBMISSION, submission_row
 from flue_workers.ledger.transaction import Query, Row, Transaction, constant
 
-#: The most rows that one page examines.
+#: The most rows that one page examines, beyond its own length.
 STRETCH = 5000
 _PREVIEW = 200
 #: A stored message starts with `{"body":"`. Lists read, and search, only this much of what follows.
@@ -53,6 +66,7 @@ class Page(NamedTuple):
 class _Walk(NamedTuple):
     rows: Select[Any]
     key: ColumnElement[str]
+    tenant: ColumnElement[str]
     indexed: list[Condition]
     residual: list[Condition]
 
@@ -83,7 +97,7 @@ def _of_submission(column: ColumnElement[str], seq: ColumnElement[int]) -> Colum
     return own.correlate(instances).scalar_subquery()
 
 
-_ONE = literal_column("1")
+_ONE = literal_column("1", Integer)
 _TITLE = _of_submission(_opening(submissions.c.message), _ONE)
 _STATUS = func.coalesce(
     _of_submission(_public_status(submissions.c.status), instances.c.settled_seq + _ONE), constant("idle")
@@ -130,7 +144,7 @@ def _equal(shape: _Shape, **columns: ColumnElement[str]) -> list[Condition]:
 
 def _instance_walk(shape: _Shape) -> _Walk:
     of = instances.c
-    indexed, residual = _equal(shape, tenant=of.tenant, key=of.uid), _equal(shape, agent=of.agent)
+    indexed, residual = _equal(shape, key=of.uid), _equal(shape, agent=of.agent)
     if shape.status:
         residual.append(constant(shape.status) == _STATUS)
         if shape.status != "idle":
@@ -141,12 +155,12 @@ def _instance_walk(shape: _Shape) -> _Walk:
         residual.append(of.parent_uid.is_(None))
     if "search" in shape.given:
         residual.append(_contains(of.path, "in_path") | _contains(_TITLE, "in_body"))
-    return _Walk(_INSTANCES, of.uid, indexed, residual)
+    return _Walk(_INSTANCES, of.uid, of.tenant, indexed, residual)
 
 
 def _submission_walk(shape: _Shape) -> _Walk:
     of = submissions.c
-    indexed = _equal(shape, tenant=of.tenant, key=of.id, instance=of.instance_uid)
+    indexed = _equal(shape, key=of.id, instance=of.instance_uid)
     residual = _equal(shape, agent=of.agent)
     if shape.status == "settled":
         residual.append(of.status == constant("settled"))
@@ -156,45 +170,52 @@ def _submission_walk(shape: _Shape) -> _Walk:
         (indexed if shape.outcome == "failed" else residual).append(of.outcome == constant(shape.outcome))
     if "search" in shape.given:
         residual.append(_contains(_PATH, "in_path") | _contains(_opening(of.message), "in_body"))
-    return _Walk(_SUBMISSIONS, of.id, indexed, residual)
+    return _Walk(_SUBMISSIONS, of.id, of.tenant, indexed, residual)
 
 
 def _approval_walk(shape: _Shape) -> _Walk:
     of = waits_table.c
-    indexed = [waits.IS_OPEN, of.kind != constant("delegation"), *_equal(shape, tenant=of.tenant)]
-    return _Walk(waits.WAIT, of.id, indexed, [])
+    indexed = [waits.IS_OPEN, of.kind != constant("delegation")]
+    return _Walk(waits.WAIT, of.id, of.tenant, indexed, [])
 
 
 @cache
-def _queries(walk_of: Callable[[_Shape], _Walk], shape: _Shape) -> tuple[Query | None, Query]:
-    """One that finds where the stretch ends, if it needs an end, and one that reads the page."""
-    rows, key, indexed, residual = walk_of(shape)
-    if "cursor" in shape.given:
-        indexed.append(key < bindparam("cursor"))
-    if "floor" in shape.given:
-        residual.append(key >= bindparam("floor"))
-    floor = select(key.label("key")).where(*indexed).order_by(key.desc()).offset(bindparam("skip")).limit(1)
-    page = rows.add_columns(key.label("key")).where(*indexed, *residual).order_by(key.desc())
-    return Query(floor) if residual else None, Query(page.limit(bindparam("most")))
+def _queries(walk_of: Callable[[_Shape], _Walk], shape: _Shape) -> tuple[Query, Query]:
+    """One that says which of the next keys match, and one that reads the rows of some keys."""
+    rows, key, tenant, indexed, residual = walk_of(shape)
+    # Selected and not filtered on, so that the limit bounds the rows read and no plan can scan for matches.
+    keys = select(key.label("key"), and_(true(), *residual).label("matches")).where(*indexed)
+    own = tenant if "tenant" in shape.given else None
+    return (
+        Query(newest_first(keys, key, own, has_cursor="cursor" in shape.given).limit(bindparam("most"))),
+        Query(lambda flavour: rows.where(flavour.among(key, "keys")).order_by(key.desc())),
+    )
 
 
 def _walk(
     tx: Transaction, walk_of: Callable[[_Shape], _Walk], filters: Filters, limit: int
 ) -> tuple[Sequence[Row], str | None]:
+    values = _parameters(filters)
+    found: list[str] = []
+    # Most pages fill at once. Only the others pay for a whole stretch.
+    for most in (limit + 1, STRETCH):
+        examine, read = _queries(walk_of, _Shape(frozenset(values), filters.status, filters.outcome))
+        examined = tx.rows(examine, **values, most=most)
+        found += [row["key"] for row in examined if row["matches"]]
+        values["cursor"] = examined[-1]["key"] if len(examined) == most else None
+        if len(found) > limit or values["cursor"] is None:
+            break
+    return tx.rows(read, keys=found[:limit]), found[limit - 1] if len(found) > limit else values["cursor"]
+
+
+def _parameters(filters: Filters) -> Json:
     values = present(**vars(filters))
     if _is_id(filters.search):
         values["key"] = values.pop("search")
     elif filters.search is not None:
         values["in_path"] = _pattern(quote(filters.search, safe="/"))
         values["in_body"] = _pattern(dumps(filters.search)[1:-1])
-
-    def queries() -> tuple[Query | None, Query]:
-        return _queries(walk_of, _Shape(frozenset(values), filters.status, filters.outcome))
-
-    if (find_floor := queries()[0]) and (last := tx.row(find_floor, **values, skip=STRETCH - 1)):
-        values["floor"] = last["key"]
-    rows = tx.rows(queries()[1], **values, most=limit + 1)
-    return rows[:limit], rows[limit - 1]["key"] if len(rows) > limit else values.get("floor")
+    return values
 
 
 def _is_id(search: str | None) -> bool:

@@ -30,8 +30,6 @@ def of_submission(tx: Transaction, submission: SubmissionRow) -> list[Attempt]:
     if submission.first_batch is None:
         return []
     found = [Attempt(**{name: row[name] for name in _STORED}) for row in tx.rows(_ATTEMPTS, id=submission.id)]
-    for attempt in found:
-        attempt.first_batch = attempt.first_batch or submission.first_batch
     add_spans(found, _until_settled(tx, submission.instance_uid, submission.first_batch))
     return found
 

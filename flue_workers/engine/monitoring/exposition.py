@@ -45,7 +45,7 @@ async def scrape(runtime: Runtime) -> bytes:
         from_redis.append(GaugeMetricFamily("flue_sockets", "Open WebSockets.", sockets))
     except RedisUnavailable:
         from_redis = []
-    answered = {("ledger",): bool(from_ledger), ("redis",): bool(from_redis)}
+    answered: dict[Series, float] = {("ledger",): bool(from_ledger), ("redis",): bool(from_redis)}
     stores = _gauge("flue_store_up", "Whether this replica reached the store.", ["store"], answered)
     return generate_latest(_Scrape([stores, *from_ledger, *from_redis]))
 

@@ -30,7 +30,7 @@ def _because(reason: str, message: str, blockers: list[str] | None = None) -> Js
 
 def _behind_the_head(tx: Transaction, submission: SubmissionRow) -> Json | None:
     instance = instances.get(tx, submission.instance_uid)
-    head = instance and submissions.head(tx, instance)
+    head = submissions.head(tx, instance) if instance else None
     if head is None or head.seq >= submission.seq or (submission.status == "joined" and head.has_attempt):
         return None
     message = f"It is behind {submission.seq - head.seq} in its conversation, which is at {head.id}."

@@ -1,0 +1,79 @@
+"""What the operator reads does not grow with the history. Rows are counted, since times would be noise."""
+
+from sqlalchemy import text
+
+from flue_workers.engine.monitoring import overview
+from flue_workers.ledger import activity, expiry, listing, migrations
+from flue_workers.ledger.connect import open_database
+from flue_workers.ledger.listing import Filters
+from flue_workers.ledger.transaction import Query
+from tests.support import query
+
+ROWS, STRETCH = 20_000, 50
+#: PostgreSQL may switch to a generic plan after five runs of a statement.
+RUNS = 7
+
+INSTANCES = """
+INSERT INTO flue_instances (uid, address_key, tenant, path, agent, created_at, active_at, initial_data,
+    fence, admitted_seq, settled_seq, state_version)
+SELECT 'inst_' || lpad(n::text, 27, '0'), n, CASE WHEN n < 100 THEN 'small' ELSE 'big' END,
+    '/agents/clerk/' || n, 'clerk', n, n, 'null', 0, 1, (n > 10)::int, 0
+FROM generate_series(1, {rows}) n"""
+SUBMISSIONS = """
+INSERT INTO flue_submissions (id, instance_uid, seq, tenant, agent, status, outcome, message, may_join,
+    timeout, max_attempts, admitted_at, abort_requested, attempts, crashes, shared_crashes, isolate)
+SELECT 'sub_f' || substr(uid, 7), uid, 1, tenant, agent,
+    CASE settled_seq WHEN 0 THEN 'ready' ELSE 'settled' END,
+    CASE WHEN settled_seq = 0 THEN NULL WHEN created_at < 150 THEN 'failed' ELSE 'completed' END,
+    '{"body":"hi","files":[]}', true, 1, 1, created_at, false, 0, 0, 0, false
+FROM flue_instances"""
+ROWS_READ = Query(
+    text(
+        "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) AS total FROM pg_class WHERE relname LIKE 'flue_%'"
+    )
+)
+FILTERS = [
+    {},
+    {"agent": "absent"},
+    {"search": "absent"},
+    {"status": "queued"},
+    {"status": "running"},
+    {"outcome": "failed"},
+    {"outcome": "aborted"},
+]
+
+
+async def test_no_list_overview_or_sweep_reads_the_whole_history(postgres_url, monkeypatch):
+    monkeypatch.setattr(listing, "STRETCH", STRETCH)
+    monkeypatch.setattr(overview, "MOST_SUBMISSIONS", STRETCH)
+    ledger = open_database(postgres_url, connections=1)
+    await migrations.migrate(ledger)
+    for statement in (INSTANCES.format(rows=ROWS), SUBMISSIONS, "ANALYZE"):
+        query(postgres_url, statement)
+    middle = f"{ROWS // 2:026}"
+    reads = [(activity.standings,), (lambda tx: expiry.walk(tx, "", 1, most_rows=STRETCH, most_roots=5),)]
+    for tenant in (None, "small", "big"):
+        reads.append((overview.overview, tenant, 3600))
+        for verb, cursor in (
+            (listing.list_instances, f"inst_0{middle}"),
+            (listing.list_submissions, f"sub_f{middle}"),
+        ):
+            reads += [
+                (verb, Filters(tenant=tenant, cursor=at, **each), 10)
+                for each in FILTERS
+                for at in (None, cursor)
+            ]
+
+    def rows_read(tx, verb, *arguments):
+        before = tx.rows(ROWS_READ)[0]["total"]
+        for _ in range(RUNS):
+            verb(tx, *arguments)
+        return (tx.rows(ROWS_READ)[0]["total"] - before) / RUNS
+
+    try:
+        costs = [(await ledger.write(lambda tx, read=read: rows_read(tx, *read)), read) for read in reads]
+    finally:
+        await ledger.close()
+    assert max(cost for cost, _ in costs) > 0
+    too_costly = [f"{cost:.0f} rows: {read}" for cost, read in costs if cost > 10 * STRETCH]
+    assert not too_costly, "\n".join(too_costly)

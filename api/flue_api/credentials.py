@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
 from flue_api.origins import require_known_origin, require_local
 from flue_workers.access import DEFAULT_TENANT, Principal, checked_tenant
 from flue_workers.address import Address
+from flue_workers.definition import Handler
 from flue_workers.engine.background import Periodic
 from flue_workers.engine.calling import call
 from flue_workers.engine.runtime import Runtime
@@ -75,9 +77,7 @@ class Credentials:
                 return Access(grant, key_id=key.id)
         elif is_open:
             return _operator(connection)
-        elif authorizer is not None and isinstance(
-            principal := await call(authorizer, connection), Principal
-        ):
+        elif authorizer is not None and (principal := await _ask(authorizer, connection)):
             # A hook may go by a cookie, which a browser also sends for other sites' pages.
             require_known_origin(connection, self._runtime.settings.cors_origins)
             if principal.expires_at is None or principal.expires_at > time.time():
@@ -117,6 +117,18 @@ class Credentials:
             if key_id not in valid and on_lapse in self._in_use:
                 del self._in_use[on_lapse]
                 on_lapse()
+
+
+async def _ask(authorizer: Handler, connection: HTTPConnection) -> Principal | None:
+    try:
+        answer = await call(authorizer, connection)
+    except HTTPException as error:
+        # A team's login code is often a FastAPI dependency, which refuses by raising.
+        kind = "unauthorized" if error.status_code == 401 else "forbidden"
+        raise Refusal(error.status_code, kind, str(error.detail), headers=dict(error.headers or {})) from None
+    if answer and not isinstance(answer, Principal):
+        raise TypeError(f"The authorize hook must return a Principal or None, not {type(answer).__name__}.")
+    return answer or None
 
 
 def _presented(connection: HTTPConnection) -> str:

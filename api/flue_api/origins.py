@@ -8,7 +8,7 @@ from starlette.requests import HTTPConnection
 
 from flue_workers.errors import Refusal
 
-_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
 
 def is_loopback(host: str) -> bool:

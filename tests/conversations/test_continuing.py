@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support import chat_stream
-from tests.support.replies import CUT
+from tests.support import Raw, chat_stream
+from tests.support.replies import CUT, STALL
 
 BEGUN = "Once upon a time there "
 
@@ -26,3 +26,9 @@ def test_the_reply_reads_once_and_is_remembered_as_it_reads(module_cluster, mode
     chat.ask(f"tokens=1 tag={tag}")
     sent = model.calls(tag)["last_messages"]
     assert "".join(message["content"] for message in sent if message["role"] == "assistant") == whole
+
+
+def test_a_body_that_stays_open_after_its_last_event_is_a_whole_reply(module_cluster, model, tag):
+    model.queue(tag, Raw([*chat_stream("All ", "said.").steps, STALL]))
+    assert module_cluster.conversation().ask(f"tag={tag}") == "All said."
+    assert model.calls(tag)["requests"] == 1

@@ -53,10 +53,12 @@ class _PacedStream(httpx2.AsyncByteStream):
         self._reading: asyncio.Task[None] | None = None
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        self._reading = reading = asyncio.create_task(self._read())
+        # The OpenAI SDK iterates a second time, to drain what follows the last event.
+        self._reading = reading = self._reading or asyncio.create_task(self._read())
         has_ended = False
         while not has_ended:
-            await self._due.wait()
+            if not reading.done():
+                await self._due.wait()
             self._due.clear()
             has_ended = reading.done()
             if data := self._merger.take():

@@ -1,5 +1,6 @@
 """The routes. Each translates a request and delegates it."""
 
+from flue_api import console
 from flue_api.routes import (
     approvals,
     front_ends,
@@ -28,5 +29,6 @@ ROUTERS = [
         operator,
         metrics,
         health,
+        console,
     )
 ]

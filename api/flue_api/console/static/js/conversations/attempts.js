@@ -1,0 +1,81 @@
+// A submission's attempts as a waterfall of model requests and tool calls.
+//
+// The axis leaves out the time between attempts. An approval can take days, and would squash the rest.
+
+import { duration, secondsBetween, spending } from "../format.js";
+import { useIdentity } from "../identity.js";
+import { html } from "../ui.js";
+import { Icon } from "../widgets/icon.js";
+import { Badge } from "../widgets/labels.js";
+
+/** Why an attempt ended without settling its submission. */
+const BREAKS = {
+  worker_lost: ["bad", "The worker was lost."],
+  crashed: ["bad", "Its process crashed."],
+  crashed_among_others: ["bad", "A process that it shared with other attempts crashed."],
+  bystander: ["warn", "Its process was killed because of another attempt."],
+  timed_out: ["bad", "It ran past its time limit."],
+  handed_over: ["warn", "The worker shut down and handed it over."],
+  waiting: ["warn", "It waited for an answer, holding no worker."],
+};
+/** Any other reason is the type of the error that failed the submission. */
+const TONES = { running: "live", completed: "good", submission_aborted: "" };
+
+const lengthOf = ({ startedAt, endedAt }) => secondsBetween(startedAt, endedAt);
+const sumOf = (attempts) => attempts.reduce((sum, attempt) => sum + lengthOf(attempt), 0);
+
+export function Attempts({ attempts }) {
+  if (!attempts.length) return null;
+  const total = sumOf(attempts) || 1;
+  return html`<ol class="attempts" aria-label="Attempts">
+    ${attempts.map((attempt, at) => {
+      const before = sumOf(attempts.slice(0, at));
+      const share = (moment) => Math.min(1, (before + secondsBetween(attempt.startedAt, moment)) / total);
+      return html`<li key=${attempt.number}>
+        <${Attempt} ...${{ attempt, share }} /><${Break} attempt=${attempt} next=${attempts[at + 1]} />
+      </li>`;
+    })}
+  </ol>`;
+}
+
+function Attempt({ attempt, share }) {
+  const { flowerUrl } = useIdentity();
+  const { number, worker, taskId, reason = "running", spans, usage } = attempt;
+  const task = flowerUrl && `${flowerUrl.replace(/\/$/, "")}/task/${encodeURIComponent(taskId)}`;
+  return html`<div class="attempt-head">
+      <strong>Attempt ${number}</strong>
+      <${Badge} status=${reason.replaceAll("_", " ")} tone=${BREAKS[reason]?.[0] ?? TONES[reason] ?? "bad"} />
+      <span class="grow"></span>
+      ${task && html`<a href=${task} target="_blank" rel="noreferrer">Flower <${Icon} name="external-link" /></a>`}
+    </div>
+    <small class="row spread muted">
+      <span class="clipped"><${Icon} name="server" /> ${worker}</span>
+      ${usage.requests > 0 && html`<span>${spending(usage)}</span>`}
+    </small>
+    ${spans.map((span) => html`<${Span} ...${{ span, share }} />`)}`;
+}
+
+function Span({ span, share }) {
+  const { kind, name, status, startedAt, firstTokenAt, endedAt, usage } = span;
+  const [start, end] = [share(startedAt), share(endedAt)];
+  const place = { left: `min(${start * 100}%, 100% - 3px)`, width: `${(end - start) * 100}%` };
+  const facts = [
+    status,
+    firstTokenAt && `first token after ${duration(secondsBetween(startedAt, firstTokenAt))}`,
+    usage && spending(usage),
+  ].filter(Boolean).join(" · ");
+  return html`<div class="span" title=${facts}>
+    <span class="clipped"><${Icon} name=${kind === "model" ? "brain" : "wrench"} /> ${name || kind}</span>
+    <span class="track" role="img" aria-label=${facts}><span class="bar ${kind} ${status}" style=${place}></span></span>
+    <small class="muted align-right">${duration(lengthOf(span))}</small>
+    <small class="muted facts">${facts}</small>
+  </div>`;
+}
+
+function Break({ attempt, next }) {
+  if (!BREAKS[attempt.reason]) return null;
+  const [tone, cause] = BREAKS[attempt.reason];
+  const verb = attempt.reason === "waiting" || next?.worker === attempt.worker ? "Carried on" : "Taken over";
+  const sequel = next && ` ${verb} ${duration(secondsBetween(attempt.endedAt, next.startedAt))} later.`;
+  return html`<p class="break ${tone}"><${Icon} name=${tone === "bad" ? "zap" : "clock"} /> ${cause}${sequel}</p>`;
+}

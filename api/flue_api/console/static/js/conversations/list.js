@@ -1,0 +1,97 @@
+// Every instance, with search and filters. The filters live in the URL, so a view can be shared.
+
+import { count } from "../format.js";
+import { useIdentity } from "../identity.js";
+import { useList } from "../resources.js";
+import { conversationLink, link, replace } from "../router.js";
+import { html, useEffect, useRef, useState } from "../ui.js";
+import { Icon } from "../widgets/icon.js";
+import { InstanceBadge, Time, Where } from "../widgets/labels.js";
+import { Empty, Listed } from "../widgets/states.js";
+
+const TYPING_PAUSE_MS = 250;
+
+export function Conversations({ query }) {
+  const { children, ...filters } = query;
+  const isFiltered = Object.keys(filters).length > 0;
+  const list = useList("/admin/instances", "instances", { query: { ...filters, roots: !children } });
+  const empty = isFiltered
+    ? html`<${Empty} icon="search" title="No conversation matches"><a href="#/conversations">Clear the filters</a><//>`
+    : html`<${Empty} icon="messages-square" title="No conversations yet"><a href="#/chat">Start one</a><//>`;
+  return html`<div class="page">
+    <header class="page-head"><h1>Conversations</h1></header>
+    <${Filters} query=${query} />
+    <${Listed} list=${list} empty=${empty}>${(instances) => html`<${Table} instances=${instances} />`}<//>
+  </div>`;
+}
+
+function Filters({ query }) {
+  const me = useIdentity();
+  const set = (name, value) => replace(link("/conversations", { ...query, [name]: value }));
+  const choice = (name, label, options) =>
+    html`<select aria-label=${label} value=${query[name] ?? ""} onChange=${(event) => set(name, event.target.value)}>
+      <option value="">Any ${label.toLowerCase()}</option>
+      ${options.map((option) => html`<option value=${option}>${option}</option>`)}
+    </select>`;
+  const typed = (name, label, placeholder) =>
+    html`<${TypedFilter} value=${query[name] ?? ""} onChange=${(text) => set(name, text)} ...${{ label, placeholder }} />`;
+  return html`<search class="filters">
+    <div class="search"><${Icon} name="search" />${typed("search", "Search", "Name, first message or uid")}</div>
+    ${choice("agent", "Agent", me.agents.map((agent) => agent.name))}
+    ${choice("status", "Status", ["running", "queued", "waiting", "idle"])}
+    ${choice("outcome", "Outcome", ["completed", "failed", "aborted"])}
+    ${me.operator && typed("tenant", "Tenant", "Any tenant")}
+    <label class="check">
+      <input type="checkbox" checked=${Boolean(query.children)} onChange=${(e) => set("children", e.target.checked || "")} />
+      Sub-agents
+    </label>
+  </search>`;
+}
+
+function TypedFilter({ label, placeholder, value, onChange }) {
+  const [text, setText] = useState(value);
+  const latest = useRef();
+  latest.current = onChange;
+  useEffect(() => setText(value), [value]);
+  useEffect(() => {
+    if (text === value) return;
+    const timer = setTimeout(() => latest.current(text), TYPING_PAUSE_MS);
+    return () => clearTimeout(timer);
+  }, [text]);
+  return html`<input
+    type="search"
+    aria-label=${label}
+    placeholder=${placeholder}
+    value=${text}
+    onInput=${(event) => setText(event.target.value)}
+  />`;
+}
+
+function Table({ instances }) {
+  return html`<div class="card">
+    <table class="conversations">
+      <thead>
+        <tr>
+          <th>Conversation</th>
+          <th>Status</th>
+          <th class="align-right roomy">Submissions</th>
+          <th class="align-right roomy">Active</th>
+        </tr>
+      </thead>
+      <tbody>
+        ${instances.map(
+          (each) =>
+            html`<tr key=${each.uid}>
+              <td>
+                <a href=${conversationLink(each.uid, each.submissions ? "" : "tree")}><${Where} of=${each} /></a>
+                <p class="clipped muted">${each.title || (each.submissions ? "No text" : "No submissions")}</p>
+              </td>
+              <td><${InstanceBadge} instance=${each} /></td>
+              <td class="align-right roomy">${count(each.submissions)}</td>
+              <td class="align-right roomy"><${Time} at=${each.activeAt} /></td>
+            </tr>`,
+        )}
+      </tbody>
+    </table>
+  </div>`;
+}

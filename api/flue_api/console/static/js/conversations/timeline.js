@@ -1,0 +1,74 @@
+// An instance's submissions, the newest first, each opening onto its attempts.
+
+import { post } from "../api.js";
+import { Failure } from "../chat/failure.js";
+import { cost, count, duration, plural, secondsBetween, spending } from "../format.js";
+import { useIdentity } from "../identity.js";
+import { useResource } from "../resources.js";
+import { html } from "../ui.js";
+import { useAction } from "../widgets/actions.js";
+import { Disclosure } from "../widgets/disclosure.js";
+import { Icon } from "../widgets/icon.js";
+import { Badge, Time } from "../widgets/labels.js";
+import { Empty, Listed, Loaded, Problem } from "../widgets/states.js";
+import { Attempts } from "./attempts.js";
+
+/** The submission `opened` starts open, or else the newest. */
+export function Timeline({ submissions, opened }) {
+  const empty = html`<${Empty} icon="activity" title="No submissions yet">
+    Each message appears here with its attempts, model requests and tool calls.
+  <//>`;
+  const entry = (submission, at) => {
+    const { submissionId, preview, admittedAt, outcome, status } = submission;
+    const summary = html`<span class="clipped grow">${preview || "No text"}</span>
+      <span class="when"><${Time} at=${admittedAt} /></span><${Badge} status=${outcome ?? status} />`;
+    const startsOpen = opened ? opened === submissionId : at === 0;
+    return html`<${Disclosure} key=${submissionId} kind="card submission" ...${{ summary, startsOpen }}>
+      <${Details} listed=${submission} />
+    <//>`;
+  };
+  return html`<div class="stack tight">
+    <${Listed} list=${submissions} empty=${empty}>${(all) => all.map(entry)}<//>
+  </div>`;
+}
+
+function Details({ listed }) {
+  const detail = useResource(`/admin/submissions/${listed.submissionId}`, { every: listed.outcome ? 0 : 1000 });
+  return html`<${Loaded} resource=${detail}>
+    ${(submission) =>
+      html`<${Figures} submission=${submission} />
+        <${Attempts} attempts=${submission.attempts} />
+        <${Standing} submission=${submission} />
+        <small class="muted mono">${submission.submissionId}${submission.traceId && ` · trace ${submission.traceId}`}</small>`}
+  <//>`;
+}
+
+function Figures({ submission: { admittedAt, settledAt, attempts, usage, totalUsage } }) {
+  const figures = {
+    Duration: duration(secondsBetween(admittedAt, settledAt)),
+    Attempts: attempts.length,
+    "Tokens in / out": `${count(usage.inputTokens)} / ${count(usage.outputTokens)}`,
+    Cost: cost(usage),
+  };
+  const delegated = totalUsage.requests - usage.requests;
+  return html`<dl class="figures">
+      ${Object.entries(figures).map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}
+    </dl>
+    ${delegated > 0 &&
+    html`<small class="muted">With ${plural(delegated, "request")} by sub-agents: ${spending(totalUsage)}</small>`}`;
+}
+
+function Standing({ submission }) {
+  const { submissionId, outcome, holdup, answeredBySubmissionId: answerer = submissionId } = submission;
+  const { readonly } = useIdentity();
+  const abort = useAction(() => post(`/admin/submissions/${submissionId}/abort`));
+  if (outcome === "failed") return html`<${Failure} submission=${submission} />`;
+  if (answerer !== submissionId) return html`<p class="muted">It joined the reply to an earlier message.</p>`;
+  if (!holdup) return null;
+  return html`<div class="notice warn">
+      <${Icon} name="clock" />
+      <div>${holdup.message}</div>
+      ${!readonly && html`<button aria-disabled=${abort.isRunning} onClick=${() => abort.run()}>Abort</button>`}
+    </div>
+    <${Problem} error=${abort.error} />`;
+}

@@ -1,0 +1,7 @@
+// Who is signed in: the answer of /admin/me.
+
+import { createContext, useContext } from "./ui.js";
+
+export const Identity = createContext();
+
+export const useIdentity = () => useContext(Identity);

@@ -1,0 +1,44 @@
+// Finds out who is there, then shows the console or asks for a credential.
+
+import { access, get } from "./api.js";
+import { credential } from "./credential.js";
+import { Identity } from "./identity.js";
+import { Shell } from "./shell.js";
+import { SignIn } from "./sign-in.js";
+import { applyTheme } from "./theme.js";
+import { html, render, useEffect, useState } from "./ui.js";
+import { Loading, Problem } from "./widgets/states.js";
+
+function Console() {
+  const [{ identity, error, isSignedOut, hasLapsed }, setState] = useState({});
+
+  function identify() {
+    const fail = (error) => error.status !== 401 && setState({ error });
+    get("/admin/me").then((identity) => setState({ identity }), fail);
+  }
+
+  function signOut() {
+    credential.forget();
+    setState({});
+    identify();
+  }
+
+  useEffect(() => {
+    access.addEventListener("refused", () => {
+      setState({ isSignedOut: true, hasLapsed: Boolean(credential.get()) });
+      credential.forget();
+    });
+    identify();
+  }, []);
+
+  if (identity) {
+    return html`<${Identity.Provider} value=${identity}><${Shell} onSignOut=${credential.get() && signOut} /><//>`;
+  }
+  if (isSignedOut) return html`<${SignIn} hasLapsed=${hasLapsed} onDone=${(identity) => setState({ identity })} />`;
+  return html`<main class="centered">
+    ${error ? html`<${Problem} error=${error} onRetry=${identify} />` : html`<${Loading} />`}
+  </main>`;
+}
+
+applyTheme();
+render(html`<${Console} />`, document.getElementById("console"));

@@ -6,13 +6,13 @@ from sqlalchemy import ColumnElement, Select, bindparam, tuple_
 
 
 def newest_first(
-    rows: Select[Any],
+    rows: Select[*tuple[Any, ...]],
     key: ColumnElement[str],
     tenant: ColumnElement[str] | None,
     *,
     has_cursor: bool = False,
     has_floor: bool = False,
-) -> Select[Any]:
+) -> Select[*tuple[Any, ...]]:
     """The rows below the parameter `cursor` and from `floor` up, and in `tenant` if its column is given.
 
     The tenant is a range and not an equality. Given `tenant = x`, PostgreSQL may walk the primary key

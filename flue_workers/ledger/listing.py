@@ -7,39 +7,28 @@ of that walk, so a page may be short or empty and still have a next one.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from json import JSONDecoder
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from sqlalchemy import (
     ColumnElement,
-    Integer,
     Select,
-    Text,
     and_,
     bindparam,
-    case,
     func,
-    literal_column,
     select,
     true,
 )
 
-from flue_workers.conversation.encoding import Json, dumps, present, timestamp
-from flue_workers.ledger import reports, waits
-from flue_workers.ledger.deletion import SUBTREE
-from flue_workers.ledger.instances import INSTANCE, instance_row
+from flue_workers.conversation.encoding import Json, dumps, present
+from flue_workers.ledger import summaries, waits
 from flue_workers.ledger.keyset import newest_first
 from flue_workers.ledger.schema import instances, submissions
 from flue_workers.ledger.schema import waits as waits_table
-from flue_workers.ledger.submissions import SUBMISSION, submission_row
 from flue_workers.ledger.transaction import Query, Row, Transaction, constant
 
 #: The most rows that one page examines, beyond its own length.
 STRETCH = 5000
-_PREVIEW = 200
-#: A stored message starts with `{"body":"`. Lists read, and search, only this much of what follows.
-_BODY_AT, _SEARCHED = 10, 2000
 
 Condition = ColumnElement[bool]
 
@@ -64,7 +53,7 @@ class Page(NamedTuple):
 
 
 class _Walk(NamedTuple):
-    rows: Select[Any]
+    rows: Select[*tuple[Any, ...]]
     key: ColumnElement[str]
     tenant: ColumnElement[str]
     indexed: list[Condition]
@@ -79,37 +68,9 @@ class _Shape(NamedTuple):
     outcome: str | None
 
 
-def _opening(message: ColumnElement[str]) -> ColumnElement[str]:
-    return func.substr(message, literal_column(str(_BODY_AT)), literal_column(str(_SEARCHED)), type_=Text)
-
-
 def _contains(text: ColumnElement[str], parameter: str) -> Condition:
     return func.lower(text).like(bindparam(parameter), escape="!")
 
-
-def _public_status(status: ColumnElement[str]) -> ColumnElement[str]:
-    renamed = [(status == constant(own), constant(public)) for own, public in reports.PUBLIC_STATUS.items()]
-    return case(*renamed, else_=status)
-
-
-def _of_submission(column: ColumnElement[str], seq: ColumnElement[int]) -> ColumnElement[str]:
-    own = select(column).where(submissions.c.instance_uid == instances.c.uid, submissions.c.seq == seq)
-    return own.correlate(instances).scalar_subquery()
-
-
-_ONE = literal_column("1", Integer)
-_TITLE = _of_submission(_opening(submissions.c.message), _ONE)
-_STATUS = func.coalesce(
-    _of_submission(_public_status(submissions.c.status), instances.c.settled_seq + _ONE), constant("idle")
-)
-_OUTCOME = _of_submission(submissions.c.outcome, instances.c.settled_seq)
-_INSTANCES = INSTANCE.add_columns(
-    instances.c.active_at, _TITLE.label("opening"), _STATUS.label("status"), _OUTCOME.label("outcome")
-)
-_PATH = select(instances.c.path).where(instances.c.uid == submissions.c.instance_uid).scalar_subquery()
-_SUBMISSIONS = SUBMISSION.add_columns(
-    submissions.c.retried_by, _PATH.label("path"), _opening(submissions.c.message).label("opening")
-)
 
 _head, _behind = submissions.alias("head"), submissions.alias("behind")
 # Materialized, or a planner with stale statistics may look for these few rows by walking all of history.
@@ -123,18 +84,10 @@ _UNSETTLED = (
     .prefix_with("MATERIALIZED")
 )
 
-_INSTANCE = Query(_INSTANCES.where(instances.c.uid == bindparam("uid")))
-_SUBMISSION = Query(_SUBMISSIONS.where(submissions.c.id == bindparam("id")))
-_TREE = Query(
-    _INSTANCES.join(SUBTREE, SUBTREE.c.uid == instances.c.uid)
-    .order_by(SUBTREE.c.depth, instances.c.uid)
-    .limit(bindparam("most"))
-)
-
 
 def _among_unsettled(key: ColumnElement[str], column: str, status: str) -> Condition:
     return key.in_(
-        select(_UNSETTLED.c[column]).where(_public_status(_UNSETTLED.c.status) == constant(status))
+        select(_UNSETTLED.c[column]).where(summaries.public_status(_UNSETTLED.c.status) == constant(status))
     )
 
 
@@ -146,16 +99,16 @@ def _instance_walk(shape: _Shape) -> _Walk:
     of = instances.c
     indexed, residual = _equal(shape, key=of.uid), _equal(shape, agent=of.agent)
     if shape.status:
-        residual.append(constant(shape.status) == _STATUS)
+        residual.append(constant(shape.status) == summaries.STATUS)
         if shape.status != "idle":
             indexed.append(_among_unsettled(of.uid, "instance_uid", shape.status))
     if shape.outcome:
-        residual.append(constant(shape.outcome) == _OUTCOME)
+        residual.append(constant(shape.outcome) == summaries.OUTCOME)
     if "roots" in shape.given:
         residual.append(of.parent_uid.is_(None))
     if "search" in shape.given:
-        residual.append(_contains(of.path, "in_path") | _contains(_TITLE, "in_body"))
-    return _Walk(_INSTANCES, of.uid, of.tenant, indexed, residual)
+        residual.append(_contains(of.path, "in_path") | _contains(summaries.TITLE, "in_body"))
+    return _Walk(summaries.INSTANCES, of.uid, of.tenant, indexed, residual)
 
 
 def _submission_walk(shape: _Shape) -> _Walk:
@@ -169,8 +122,10 @@ def _submission_walk(shape: _Shape) -> _Walk:
     if shape.outcome:
         (indexed if shape.outcome == "failed" else residual).append(of.outcome == constant(shape.outcome))
     if "search" in shape.given:
-        residual.append(_contains(_PATH, "in_path") | _contains(_opening(of.message), "in_body"))
-    return _Walk(_SUBMISSIONS, of.id, of.tenant, indexed, residual)
+        residual.append(
+            _contains(summaries.PATH, "in_path") | _contains(summaries.opening_of(of.message), "in_body")
+        )
+    return _Walk(summaries.SUBMISSIONS, of.id, of.tenant, indexed, residual)
 
 
 def _approval_walk(shape: _Shape) -> _Walk:
@@ -227,67 +182,23 @@ def _pattern(text: str) -> str:
     return "%" + "".join(f"!{each}" if each in "!%_" else each for each in text.lower()) + "%"
 
 
-def _body(opening: str | None) -> str:
-    """Decode as much of a stored body as `opening` holds. It may stop in the middle of an escape."""
-    opening = opening or ""
-    for end in range(len(opening), 0, -1):
-        try:
-            body: str = JSONDecoder().raw_decode(f'"{opening[:end]}"')[0]
-        except ValueError:
-            continue
-        return body
-    return ""
-
-
 def _matches(row: Row, search: str | None) -> bool:
     """SQL searched the encoded text, so it also matched escapes and the JSON around the body."""
     if search is None or _is_id(search):
         return True
-    return any(search.lower() in text.lower() for text in (unquote(row["path"]), _body(row["opening"])))
-
-
-def _instance(row: Row) -> Json:
-    instance = instance_row(row)
-    return present(
-        uid=instance.uid,
-        tenant=instance.tenant,
-        agent=instance.agent,
-        name=instance.address.name,
-        path=instance.path,
-        parentUid=instance.parent_uid,
-        title=_body(row["opening"])[:_PREVIEW],
-        status=row["status"],
-        lastOutcome=row["outcome"],
-        submissions=instance.admitted_seq,
-        unsettled=instance.unsettled,
-        createdAt=timestamp(instance.created_at),
-        activeAt=timestamp(row["active_at"]),
-    )
-
-
-def _submission(row: Row) -> Json:
-    submission = submission_row(row)
-    return reports.summary(submission) | present(
-        tenant=submission.tenant,
-        agent=submission.agent,
-        uid=submission.instance_uid,
-        path=row["path"],
-        preview=_body(row["opening"])[:_PREVIEW],
-        attemptCount=submission.attempts,
-        parentSubmissionId=submission.parent_id,
-        retriedBySubmissionId=row["retried_by"],
-        usage=submission.usage.report(),
+    return any(
+        search.lower() in text.lower() for text in (unquote(row["path"]), summaries.body_in(row["opening"]))
     )
 
 
 def list_instances(tx: Transaction, filters: Filters, limit: int) -> Page:
     rows, cursor = _walk(tx, _instance_walk, filters, limit)
-    return Page([_instance(row) for row in rows if _matches(row, filters.search)], cursor)
+    return Page([summaries.instance_summary(row) for row in rows if _matches(row, filters.search)], cursor)
 
 
 def list_submissions(tx: Transaction, filters: Filters, limit: int) -> Page:
     rows, cursor = _walk(tx, _submission_walk, filters, limit)
-    return Page([_submission(row) for row in rows if _matches(row, filters.search)], cursor)
+    return Page([summaries.submission_summary(row) for row in rows if _matches(row, filters.search)], cursor)
 
 
 def list_approvals(tx: Transaction, filters: Filters, limit: int) -> Page:
@@ -298,18 +209,3 @@ def list_approvals(tx: Transaction, filters: Filters, limit: int) -> Page:
         for row in rows
     ]
     return Page(requests, cursor)
-
-
-def one_instance(tx: Transaction, uid: str) -> Json | None:
-    row = tx.row(_INSTANCE, uid=uid)
-    return None if row is None else _instance(row)
-
-
-def one_submission(tx: Transaction, submission_id: str) -> Json | None:
-    row = tx.row(_SUBMISSION, id=submission_id)
-    return None if row is None else _submission(row)
-
-
-def subtree(tx: Transaction, uid: str, most: int) -> list[Json]:
-    """The instance and its descendants, each after its parent."""
-    return [_instance(row) for row in tx.rows(_TREE, uid=uid, most=most)]

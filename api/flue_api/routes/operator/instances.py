@@ -15,7 +15,7 @@ from flue_api.targets import guarded_router
 from flue_workers.conversation import paging
 from flue_workers.conversation.encoding import Json, dumps, loads, present, timestamp
 from flue_workers.coordination.link import RedisUnavailable
-from flue_workers.ledger import listing, schedules, state, stream, usage
+from flue_workers.ledger import listing, schedules, state, stream, summaries, usage
 from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.schedules import ScheduleRow
 
@@ -60,7 +60,7 @@ async def read_instance(viewer: AsViewer, uid: str) -> Response:
 @router.get("/admin/instances/{uid}/tree", response_model=Tree)
 async def read_tree(viewer: AsViewer, uid: str) -> Response:
     """The instance and up to 1,000 of its subtree, level by level."""
-    found = await viewer.runtime.read(listing.subtree, (await viewer.instance(uid)).uid, _LARGEST_TREE + 1)
+    found = await viewer.runtime.read(summaries.subtree, (await viewer.instance(uid)).uid, _LARGEST_TREE + 1)
     await _add_sockets(viewer, found)
     return json_response({"instances": found[:_LARGEST_TREE], "truncated": len(found) > _LARGEST_TREE})
 
@@ -100,7 +100,10 @@ async def export(viewer: AsViewer, uid: str) -> Response:
 
 async def _contents(viewer: Viewer, instance: InstanceRow) -> Json:
     read, agent = viewer.runtime.read, viewer.runtime.app.agents.get(instance.agent)
-    summary, stored = await read(listing.one_instance, instance.uid), await read(state.contents, instance.uid)
+    summary, stored = (
+        await read(summaries.one_instance, instance.uid),
+        await read(state.contents, instance.uid),
+    )
     if summary is None or stored is None:
         raise no_such_instance()
     return summary | {

@@ -14,7 +14,7 @@ from flue_workers.conversation.usage import Usage
 from flue_workers.engine import tracing
 from flue_workers.engine.monitoring.holdups import holdup
 from flue_workers.errors import Refusal
-from flue_workers.ledger import listing, retries, settlement, timelines, usage
+from flue_workers.ledger import listing, retries, settlement, summaries, timelines, usage
 
 router = guarded_router("Operator")
 
@@ -48,7 +48,7 @@ async def list_submissions(
 async def inspect_submission(viewer: AsViewer, submission_id: str) -> Response:
     """Why it is waiting, if it is, and the timeline of its attempts."""
     runtime, (_, submission) = viewer.runtime, await viewer.submission(submission_id)
-    if (listed := await runtime.read(listing.one_submission, submission.id)) is None:
+    if (listed := await runtime.read(summaries.one_submission, submission.id)) is None:
         raise no_such_submission()
     attempts = await runtime.read(timelines.of_submission, submission)
     own = sum((attempt.usage for attempt in attempts), Usage())

@@ -126,6 +126,6 @@ async def _play(
     if check := options.get("check"):
         try:
             await resolved(check(run))
-        except AssertionError as error:
-            run.faults.append(f"The check failed: {error}")
+        except Exception as error:
+            run.faults.append(f"The check failed: {type(error).__name__}: {error}")
     return run

@@ -7,6 +7,7 @@ from contextvars import copy_context
 from typing import Any
 
 from flue_workers.engine import points
+from flue_workers.engine.bridge import tools
 from flue_workers.engine.scope import running_scope
 from flue_workers.testing.effects import Effect, witness
 from flue_workers.testing.offline import OfflineRuntime
@@ -27,6 +28,7 @@ class Job:
         context.run(witness.set, self)
         self._task = task = self._loop.create_task(work, context=context)
         points.listeners.append(self._on_point)
+        tools.log.addFilter(self._may_log)
         try:
             await asyncio.wait([task])
         finally:
@@ -34,6 +36,7 @@ class Job:
             if not task.done():
                 self._kill()
                 await asyncio.wait([task])
+            tools.log.removeFilter(self._may_log)
             error = None if task.cancelled() else task.exception()
         if error is not None and not self._runtime.is_killed:
             raise error
@@ -48,6 +51,10 @@ class Job:
 
     def after_effect(self) -> None:
         self._reach("side_effect")
+
+    def _may_log(self, _: object) -> bool:
+        """The kill would otherwise be logged as the tool's own error."""
+        return not self._runtime.is_killed
 
     def _on_point(self, point: points.Point) -> None:
         if witness.get() is self:

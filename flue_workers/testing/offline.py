@@ -7,8 +7,6 @@ from typing import Any
 from flue_workers.app import App
 from flue_workers.coordination.bus import Bus, Listener
 from flue_workers.coordination.link import RedisLink, RedisUnavailable
-from flue_workers.coordination.locks import ClaimLocks
-from flue_workers.coordination.tasks import Tasks
 from flue_workers.engine.runtime import Runtime
 from flue_workers.engine.stores import P, T, Verb
 from flue_workers.errors import LedgerUnavailable, Superseded
@@ -36,15 +34,22 @@ class OfflineRuntime(Runtime):
     def __init__(self, app: App, ledger: Path, clock: Callable[[], float]) -> None:
         # Built without reading FLUE_* variables, which may name a developer's real stores and webhooks.
         unused = f"unix://{ledger.with_name('no-redis')}"
+        self._no_link = _NoLink(unused, "")
         super().__init__(app, Settings.model_construct(database_url=f"sqlite:///{ledger}", redis_url=unused))
         self.ledger = SQLite(ledger, clock)
-        self.redis = _NoLink(unused, "")
-        self.bus, self.tasks = _NoBus(self.redis), Tasks(self.redis)
-        self.locks = ClaimLocks(self.redis, self.settings.lease)
+        self.bus = _NoBus(self.redis)
         self.rate_limits.clear()
         self.after_commit.clear()
         #: Once set, nothing more reaches the ledger, however the code goes on to unwind.
         self.is_killed = False
+
+    @property
+    def redis(self) -> RedisLink:
+        return self._no_link
+
+    @redis.setter
+    def redis(self, _: RedisLink) -> None:
+        """The real link is dropped as it is made, before any part of the runtime can keep it."""
 
     async def write(self, verb: Verb[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         if self.is_killed:

@@ -61,6 +61,12 @@ async def survey():
     raise CallDeferred
 
 
+@clerk.tool_plain(requires_approval=True)
+async def book(seats: int):
+    await did(f"book {seats}")
+    raise CallDeferred
+
+
 @clerk.tool_plain
 async def picky():
     await did("picky")

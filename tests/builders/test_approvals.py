@@ -65,6 +65,16 @@ def test_edited_input_is_validated_like_the_models(cluster):
     assert (effects(cluster, chat), chat.tools()[0]["state"]) == ([], "output-error")
 
 
+def test_an_edited_call_that_then_waits_for_a_result_shows_what_it_ran_with(cluster):
+    chat, receipt, request = parked(cluster, tool("book", seats=8))
+    answer(chat, request, input={"seats": 5})
+    (request,) = asked(chat)
+    assert (request["kind"], request["input"]) == ("result", {"seats": 5})
+    answer(chat, request, result="Row F.")
+    assert outcome(chat, receipt) == "completed"
+    assert (effects(cluster, chat), chat.tools()[0]["output"]) == (["book 5"], "Row F.")
+
+
 def test_an_answer_covers_one_call_only(cluster):
     chat, receipt, first = parked(cluster, f"{tool('refund', amount=5)} rounds=2")
     answer(chat, first)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.builders.helpers import answer, asked, example_env, outcome, replace_worker, shown_to, tool
+from tests.builders.helpers import answer, asked, example_env, gpt_4o, outcome, replace_worker, shown_to, tool
 from tests.support import ROOT, Cluster, RedisServer, until, words
 
 HARNESS = ROOT / ".tools/harness"
@@ -47,9 +47,11 @@ def killed(postgres_server, model):
 
 
 def outgrow(chat, cluster, model):
-    chat.ask("tag=harness-early " + "Tell me more. " * 4000)
+    chat.ask("tag=harness-early " + "Tell me more. " * 400)
+    model.queue("harness-full", gpt_4o("Quite.", prompt_tokens=30_000))
     chat.ask("tokens=2")
-    receipt = chat.send("tokens=4 hold=2:1 tag=harness-long " + "And more still. " * 4000)
+    chat.ask("tag=harness-full")
+    receipt = chat.send("tokens=4 hold=2:1 tag=harness-long")
     chat.wait_for_text("w1", receipt)
     return receipt
 
@@ -96,9 +98,14 @@ def test_the_harnesss_summary_is_stored_and_made_once(killed, model):
     assert chat.text() == words(4)
     assert "Tell me more." not in str(shown_to(model, "harness-long"))
     assert "Tell me more." in chat.history()["messages"][0]["parts"][0]["text"]
-    asked_of_model = [str(body) for body in model.requests("harness-early")]
-    assert len(asked_of_model) == 2
-    assert "from which an assistant will continue" not in asked_of_model[1]
+    tags = ("harness-early", "harness-full", "harness-long")
+    requests = [body["messages"] for tag in tags for body in model.requests(tag)]
+    (summarising,) = [
+        messages
+        for messages in requests
+        if any("Tell me more." in str(each) and "tokens=2" in str(each) for each in messages)
+    ]
+    assert "from which an assistant will continue" not in str(summarising)
 
 
 def test_a_loaded_skill_stays_loaded(killed, model):

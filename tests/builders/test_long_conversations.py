@@ -47,7 +47,8 @@ def test_an_overflow_is_summarised_once_and_the_summary_outlives_its_worker(clus
         False,
         True,
     )
-    assert (model.calls(tag)["requests"], len(chat.history()["messages"])) == (6, 6)
+    visible = [message for message in chat.history()["messages"] if message["display"] == "visible"]
+    assert (model.calls(tag)["requests"], len(visible)) == (6, 6)
 
 
 def test_a_tools_result_stays_with_its_call(cluster, model, tag):

@@ -1,9 +1,9 @@
 """Finds the Python blocks of a Markdown page, and runs them as one module.
 
 A page's blocks run in order, so a later one may use an earlier one's names. Then each `test_` function
-that they define is called, and each `App` is checked. A block that cannot run by itself, as when it needs
-a server, is marked `python no-run` on its opening fence. It must still compile, and its imports from this
-project must exist.
+that they define is called, and each `App` is checked. A page that reads $FLUE_URL finds
+examples/assistant.py served there. A block that cannot run by itself is marked `python no-run` on its
+opening fence. It must still compile, and its imports from this project must exist.
 """
 
 import ast

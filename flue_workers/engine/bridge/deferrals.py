@@ -1,6 +1,6 @@
 """Pydantic AI's deferred tool calls, made to wait in the ledger instead of in a process."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic_ai import RunContext
@@ -49,6 +49,7 @@ def wanted(call: ToolCallPart, kind: WaitKind, *, starts: int = 0, metadata: Jso
 
 async def answers_to(reply: Reply, needs: list[Call]) -> dict[str, Json]:
     """The answer to each call, by its id. Parks the submission if any is missing."""
+    needs = [await _as_run(reply, need) for need in needs]
     answers = {need.id: answer for need in needs if (answer := await _answer(reply, need)) is not None}
     if missing := [need for need in needs if need.id not in answers]:
         order = {call.tool_call_id: at for at, call in enumerate(reply.journal.memory.open_calls())}
@@ -60,7 +61,7 @@ async def answer_to_deferral(reply: Reply, call: ToolCallPart, deferral: Json) -
     """Stands in for a tool that already asked to wait: gives its answer, or asks again."""
     if deferral["kind"] == "approval":
         raise ApprovalRequired(deferral["metadata"])
-    if (answer := await _answer(reply, _deferred(call, deferral))) is None:
+    if (answer := await _answer(reply, await _as_run(reply, _deferred(call, deferral)))) is None:
         raise CallDeferred(deferral["metadata"])
     if isinstance(result := _as_result(answer), ToolFailed):
         raise result
@@ -74,6 +75,15 @@ def denial_text(answer: Json) -> str:
 def _deferred(call: ToolCallPart, deferral: Json) -> Call:
     delegation = (deferral["metadata"] or {}).get(DELEGATION)
     return wanted(call, "delegation" if delegation else deferral["kind"], metadata=delegation)
+
+
+async def _as_run(reply: Reply, need: Call) -> Call:
+    """A later request about a call shows the input that it ran with, which its approver may have edited."""
+    if need.kind == "approval":
+        return need
+    asked = next((call for call in reply.journal.memory.open_calls() if call.tool_call_id == need.id), None)
+    approval = asked and await _answer(reply, wanted(asked, "approval"))
+    return replace(need, input=approval["input"]) if approval and "input" in approval else need
 
 
 async def _answer(reply: Reply, need: Call) -> Json | None:

@@ -1,0 +1,31 @@
+"""The chaos run's app, with the safeguard that $WITHOUT names taken out of the product."""
+
+import os
+
+from flue_workers.engine.journal import Journal
+from flue_workers.ledger import instances, recovery, state, stream
+from ops.chaos_run.app import app
+
+__all__ = ["app"]
+
+
+def without_the_fence_check():
+    hold = instances.hold
+
+    def hold_whatever_the_claim(tx, authority):
+        return hold(tx, getattr(authority, "instance", authority))
+
+    instances.hold = state.hold = stream.hold = hold_whatever_the_claim
+
+
+def without_resending():
+    recovery.resend = lambda *_: None
+
+
+def without_recording_tool_calls():
+    note = Journal.note
+    Journal.note = lambda journal, record: None if record["type"] == "started" else note(journal, record)
+
+
+if safeguard := os.environ["WITHOUT"]:
+    globals()[f"without_{safeguard}"]()

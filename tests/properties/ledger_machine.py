@@ -1,0 +1,337 @@
+"""Clients, workers, the drive and the clock, taking turns in any order that Hypothesis likes.
+
+The machine plays the attempts by calling the ledger's verbs.
+"""
+
+import json
+import sys
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from pydantic_ai import Agent
+
+from flue_workers import App
+from flue_workers.address import Address
+from flue_workers.conversation import chunks, endings
+from flue_workers.conversation.batch import Batch
+from flue_workers.conversation.inputs import Message
+from flue_workers.conversation.usage import Usage
+from flue_workers.errors import Refusal, Superseded
+from flue_workers.ids import new_id
+from flue_workers.ledger import (
+    admission,
+    attempts,
+    deletion,
+    instances,
+    parking,
+    recovery,
+    settlement,
+    state,
+    stream,
+)
+from flue_workers.ledger.rows import Claim
+from flue_workers.ledger.waits import Call
+from tests.properties.bench import LEASE
+from tests.properties.ledger_oracle import MAX_ATTEMPTS, Oracle
+
+TIMEOUT, SLOTS = 600, 2
+WORKERS = ("a", "b")
+
+app = App()
+limits = {"timeout": TIMEOUT, "max_attempts": MAX_ATTEMPTS}
+boss = app.agent("boss", Agent("test"), delegates=["helper"], **limits)
+helper = app.agent("helper", Agent("test"), parents=["boss"], abort_grace=5, **limits)
+
+addresses = st.sampled_from([Address.root("tenant", "boss", name) for name in "xy"])
+policies = st.sampled_from(["join", "queue", "interrupt", "reject"])
+picks = st.integers(0, 7)
+
+
+def pick(options, number):
+    """Counts from the newest. Ids are random, so Hypothesis is given only positions to replay."""
+    return options[-1 - number % len(options)]
+
+
+@dataclass
+class Run:
+    """A claim that a worker has taken up."""
+
+    claim: Claim
+    head: int
+    has_response: bool
+
+    def step(self):
+        reply = f"reply_{self.claim.submission}"
+        delta = chunks.message_delta(reply, "text", "word ")
+        return Batch([chunks.message_started(reply, self.claim.submission), delta])
+
+
+class LedgerMachine(Oracle, RuleBasedStateMachine):
+    def __init__(self, bench):
+        bench.empty()
+        Oracle.__init__(self, bench)
+        RuleBasedStateMachine.__init__(self)
+        self.settings = bench.runtime.settings
+        self.keys = {}
+        self.alive_until = {}
+
+    # Clients
+
+    @initialize(address=addresses)
+    def begin_with_an_attempt(self, address):
+        self.heartbeat("a")
+        self.admit(address, "queue", None, inline=True)
+        self.deliver(0)
+
+    @rule(address=addresses, policy=policies, key=st.sampled_from([None, None, "k"]), inline=st.booleans())
+    def admit(self, address, policy, key, inline):
+        uid = self.uid_at(address)
+        earlier, repeat = self.unsettled(uid), self.keys.get((uid, key)) if key else None
+        sending = admission.Sending(
+            agent=boss,
+            message=Message("hello"),
+            when_busy=policy,
+            idempotency_key=key,
+            candidates=WORKERS if inline else (),
+        )
+        arguments = (admission.admit, address, [True], sending, self.settings)
+        if repeat:
+            assert self.changing_nothing(*arguments).submission_id == repeat
+        elif earlier and policy == "reject":
+            assert self.changing_nothing(*arguments).type == "conversation_busy"
+        else:
+            receipt = self.write(*arguments)
+            assert receipt.uid not in self.deleted and not receipt.deduplicated
+            self.admitted[receipt.uid].append(receipt.submission_id)
+            self.keys[receipt.uid, key] = receipt.submission_id
+            self.aborted.update(row["id"] for row in earlier if policy == "interrupt")
+
+    @precondition(lambda self: self.unsettled())
+    @rule(number=picks, alone=st.booleans())
+    def abort(self, number, alone):
+        target = pick(self.unsettled(), number)
+        line = self.unsettled(target["instance_uid"])
+        assert self.write(
+            settlement.abort_submission, target["instance_uid"], target["id"] if alone else None
+        )
+        self.aborted.update(row["id"] for row in ([target] if alone else line))
+        if target["status"] == "joined":
+            self.aborted.add(line[0]["id"])
+
+    @precondition(lambda self: self.approvals())
+    @rule(number=picks, approved=st.booleans())
+    def answer(self, number, approved):
+        wait, given = pick(self.approvals(), number), {"approved": approved}
+
+        def answer_at_the_root(tx):
+            root = instances.get(tx, wait["instance_uid"]).address.lineage()[0]
+            parking.answer(tx, instances.find(tx, root), wait["id"], given)
+
+        if wait["answer"] is None and wait["expires_at"] > self.bench.now:
+            self.write(answer_at_the_root)
+            assert [json.loads(row["answer"]) for row in self.approvals() if row["id"] == wait["id"]] == [
+                given
+            ]
+        elif json.loads(wait["answer"] or "null") == given:
+            assert self.changing_nothing(answer_at_the_root) is None
+        else:
+            assert self.changing_nothing(answer_at_the_root).type == "approval_conflict"
+
+    @precondition(lambda self: self.rows["instances"])
+    @rule(number=picks)
+    def delete(self, number):
+        top = pick(sorted(self.rows["instances"], key=self.age), number)
+        below = [row["uid"] for row in self.rows["instances"] if row["parent_uid"] == top["uid"]]
+        assert self.write(deletion.delete_at, Address.parse("tenant", top["path"]))
+        self.deleted.update([top["uid"], *below])
+
+    # Workers. A message may be delivered late, twice or never.
+
+    @rule(worker=st.sampled_from(WORKERS))
+    def heartbeat(self, worker):
+        self.bench.beat(worker, SLOTS)
+        self.alive_until[worker] = self.bench.now + LEASE
+
+    @precondition(lambda self: self.bench.messages)
+    @rule(number=picks)
+    def deliver(self, number):
+        claim = pick(self.bench.messages, number).claim
+        if self.is_current(claim) and all(run.claim != claim for run in self.runs):
+            self.start(claim)
+        else:
+            assert isinstance(self.changing_nothing(attempts.start, claim, new_id("run"), 0), Superseded)
+
+    @precondition(lambda self: self.untaken())
+    @rule(number=picks)
+    def deliver_promptly(self, number):
+        self.start(pick(self.untaken(), number))
+
+    @precondition(lambda self: self.live())
+    @rule(number=picks, grouped=st.booleans(), answer_lost=st.booleans())
+    def append(self, number, grouped, answer_lost):
+        run = pick(self.live(), number)
+        append = stream.Append.of(run.claim, run.head + 1, run.step())
+        assert self.write(stream.append_many, [append])[0] if grouped else self.write(stream.append, append)
+        if answer_lost:
+            assert self.changing_nothing(stream.append, append).admitted_seq
+        run.head, run.has_response = run.head + 1, True
+        assert self.batches(run.claim.instance)[-1]["chunks"] == append.chunks
+
+    @precondition(lambda self: self.live())
+    @rule(number=picks)
+    def join(self, number):
+        claim = pick(self.live(), number).claim
+        joined = [each.submission_id for each in self.write(attempts.join, claim, 0)]
+        behind = self.unsettled(claim.instance)[1:]
+        assert joined == [row["id"] for row in behind[: len(joined)]], "One passed another in the line."
+        assert all(row["may_join"] for row in behind[: len(joined)])
+
+    @precondition(lambda self: self.live())
+    @rule(number=picks)
+    def finish(self, number):
+        run = pick(self.live(), number)
+        waiting = [row for row in self.unsettled(run.claim.instance) if row["status"] == "queued"]
+        settled = self.write(settlement.finish, run.claim, endings.completed("done"), self.tail(run))
+        if settled == "more input":
+            assert waiting[0]["may_join"] and self.is_current(run.claim)
+        else:
+            assert self.submission(run.claim.submission)["outcome"] == settled.outcome
+
+    @precondition(lambda self: self.live())
+    @rule(number=picks, approvals=st.integers(0, 2), delegations=st.integers(0, 2))
+    def park(self, number, approvals, delegations):
+        if not pick(self.live(), number).has_response:
+            self.append(number, grouped=False, answer_lost=False)
+        claim = pick(self.live(), number).claim
+        delegations *= self.submission(claim.submission)["agent"] == "boss"
+        self.write(
+            parking.park, claim, self.parking(approvals or not delegations, delegations), self.settings
+        )
+        children = [row for row in self.rows["submissions"] if row["instance_uid"] not in self.admitted]
+        assert len(children) == (0 if claim.submission in self.aborted else delegations)
+        for child in children:
+            self.admitted[child["instance_uid"]].append(child["id"])
+        assert not self.is_current(claim)
+
+    @precondition(lambda self: self.live())
+    @rule(
+        number=picks, cause=st.sampled_from(["crashed", "crashed_among_others", "bystander", "handed_over"])
+    )
+    def crash(self, number, cause):
+        claim = pick(self.live(), number).claim
+        spent = self.submission(claim.submission)["crashes"]
+        self.write(recovery.release, claim, cause)
+        assert not self.is_current(claim)
+        if cause != "crashed_among_others":
+            assert self.submission(claim.submission)["crashes"] == spent + (cause == "crashed")
+
+    @precondition(lambda self: len(self.live()) < len(self.runs))
+    @rule(number=picks)
+    def write_when_superseded(self, number):
+        run = pick([run for run in self.runs if not self.is_current(run.claim)], number)
+        claim = run.claim
+        append = stream.Append.of(claim, len(self.batches(claim.instance)) + 1, run.step())
+        for refused in (
+            (stream.append, append),
+            (attempts.join, claim, 0),
+            (settlement.finish, claim, endings.completed("late"), self.tail(run)),
+            (parking.park, claim, self.parking(1, 1), self.settings),
+            (state.lock, claim, "token", LEASE),
+            (deletion.delete_at, Address.root("tenant", "boss", "x"), claim),
+        ):
+            with pytest.raises(Superseded):
+                self.bench.write(*refused)
+        assert self.bench.write(stream.append_many, [append]) == [None]
+        self.changing_nothing(recovery.release, claim, "crashed")
+
+    # The drive and the clock
+
+    @rule(seconds=st.sampled_from([1, 6, LEASE + 1, TIMEOUT + 1]), beating=st.sets(st.sampled_from(WORKERS)))
+    def pass_time(self, seconds, beating):
+        self.bench.advance(seconds)
+        for worker in sorted(beating):
+            self.heartbeat(worker)
+
+    @rule()
+    def drive(self):
+        """Passes until one changes nothing. By then nothing that is due may be left."""
+        for _ in range(10):
+            self.bench.drive()
+            before, self.rows = self.rows, self.bench.dump()
+            if before == self.rows:
+                break
+        else:
+            raise AssertionError("The drive never comes to rest.")
+        now, line = self.bench.now, self.unsettled()
+        alive = [worker for worker, until in self.alive_until.items() if until > now]
+        running = [row for row in line if row["status"] == "running"]
+        assert all(row["deadline"] > now for row in line if row["status"] in ("ready", "running"))
+        assert all(row["worker_id"] in alive for row in running)
+        assert all(row["attempt_id"] or row["resend_at"] > now for row in running)
+        if any(row["status"] == "ready" for row in line):
+            assert len(running) >= SLOTS * len(alive), "Work waits although a slot is free."
+        unanswered = [row for row in self.rows["waits"] if row["answer"] is None]
+        assert {row["submission_id"] for row in unanswered} == {
+            row["id"] for row in line if row["status"] == "waiting"
+        }
+        assert all(row["child_id"] or row["expires_at"] > now for row in unanswered)
+
+    def teardown(self):
+        """Whatever has happened, a healthy worker and the drive settle everything that is left."""
+        if sys.exception():  # Hypothesis also tears down after a failure, which this would hide.
+            return
+        for _ in range(3 * len(self.unsettled()) + 3):
+            if not self.unsettled():
+                break
+            self.pass_time(6, {"a"})
+            self.drive()
+            while any(
+                row["answer"] is None and row["expires_at"] > self.bench.now for row in self.approvals()
+            ):
+                for number in range(len(self.approvals())):
+                    self.answer(number, approved=True)
+            for claim in self.untaken():
+                self.start(claim)
+            while self.live():
+                self.join(0)
+                self.finish(0)
+        assert not self.unsettled(), "These are stranded."
+        self.guarantees_hold()
+
+    @invariant()
+    def after_every_step(self):
+        self.guarantees_hold()
+
+    # Helpers
+
+    def write(self, verb, *args):
+        result = self.bench.write(verb, *args)
+        self.rows = self.bench.dump()
+        return result
+
+    def changing_nothing(self, verb, *args):
+        """The verb's result, or its refusal."""
+        try:
+            result = self.bench.write(verb, *args)
+        except (Refusal, Superseded) as refusal:
+            result = refusal
+        assert self.bench.dump() == self.rows
+        return result
+
+    def start(self, claim):
+        started = self.write(attempts.start, claim, new_id("run"), 0)
+        self.runs.append(Run(claim, started.head, has_response=bool(started.chunks)))
+
+    def tail(self, run):
+        return settlement.Tail(run.head + 1, Batch(), Usage(), run.has_response)
+
+    def parking(self, approvals, delegations):
+        task = {"agent": "helper", "task": "help"}
+        kinds = [("approval", None)] * approvals + [("delegation", task)] * delegations
+        calls = [
+            Call(kind, f"call_{len(self.runs)}_{len(self.rows['waits'])}_{at}", "tool", {}, metadata=metadata)
+            for at, (kind, metadata) in enumerate(kinds)
+        ]
+        return parking.Parking(calls, Usage(), LEASE, {"helper": helper}, None)

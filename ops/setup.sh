@@ -87,6 +87,8 @@ have_redis() { have redis-server || have valkey-server; }
 have_node() { have npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null; }
 have_chromium() { have chromium || have chromium-browser || have google-chrome; }
 have_compose() { have docker-compose || docker compose version >/dev/null 2>&1; }
+have_bubblewrap() { have bwrap; }
+have_prometheus() { have prometheus && have promtool; }
 have_postgres() {
     have brew && PATH="$PATH:$(brew --prefix)/opt/postgresql@17/bin"
     have initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null
@@ -101,11 +103,20 @@ npm_install() {
     npm ci --prefix tests/npm --loglevel error
 }
 
+# The harness pins an older Pydantic AI than .venv has, so its tests put this folder on PYTHONPATH.
+need_harness() {
+    once .tools/harness/.installed ops/setup.sh pip_install --target .tools/harness --upgrade --no-deps \
+        pydantic-ai-harness==0.81.0 pydantic-ai-slim==2.81.0 pydantic-graph==2.81.0
+}
+
 need_test_programs() {
     need_redis
     provide have_postgres postgresql postgresql@17 postgresql || cannot_install PostgreSQL
     provide have_node npm node 'nodejs>=20' || cannot_install "Node.js 20 or newer"
     provide have_chromium chromium "" "" || say "No Chromium: the browser tests will be skipped."
     provide have_compose "" docker-compose docker-compose || say "No Docker Compose: its check will be skipped."
+    provide have_bubblewrap bubblewrap "" "" || say "No bubblewrap: the workspace test will be skipped."
+    provide have_prometheus prometheus prometheus "" || say "No Prometheus: its tests will be skipped."
+    need_harness
     once tests/npm/node_modules/.installed tests/npm/package-lock.json npm_install
 }

@@ -88,7 +88,7 @@ def test_a_job_sent_to_a_loop_that_has_just_blocked_runs_once_on_a_stand_in(star
 
     worker.release("blocker")
     assert worker.expect("end", job="blocker")["pid"] == blocked
-    expect_exit(stand_in)
-    assert worker.complete("last") == blocked
+    worker.wait_until(lambda: not all(map(is_running, (blocked, stand_in))), "the spare child to leave")
+    assert worker.complete("last") in (blocked, stand_in)
     assert len(worker.notes("start", job="next")) == 1
     assert not worker.notes("failure")

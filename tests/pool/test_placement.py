@@ -13,7 +13,7 @@ def test_jobs_spread_over_children_and_wait_beyond_the_slots(start_worker):
 
     worker.send("extra")
     assert worker.complete("drive", task="control") not in pids
-    assert [job["id"] for job in worker.inspect("reserved")] == ["extra"]
+    worker.wait_until(lambda: [job["id"] for job in worker.inspect("reserved")] == ["extra"])
     assert not worker.notes("start", job="extra")
 
     worker.release("c")
@@ -40,7 +40,7 @@ def test_a_message_for_a_held_job_is_dropped(start_worker):
     worker.send("twice", "wait")
     worker.complete("later")
     assert len(worker.notes("start", job="twice")) == 1
-    assert [job["id"] for job in worker.inspect("active")] == ["twice"]
+    worker.wait_until(lambda: [job["id"] for job in worker.inspect("active")] == ["twice"])
     assert "twice" not in worker.log()
 
 

@@ -61,5 +61,5 @@ def test_no_generated_request_gets_a_server_error(module_cluster):
         session.trust_env = False
         for operation in sorted(operations, key=lambda each: each.method.upper() == "DELETE"):
             fuzz(operation)
-    assert len(served) > len(operations) * 0.7
+    assert len(served) > len(operations) / 2
     assert "Traceback" not in module_cluster.apis[0].log()

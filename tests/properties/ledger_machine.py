@@ -79,11 +79,16 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
 
     # Clients
 
-    @initialize(address=addresses)
-    def begin_with_an_attempt(self, address):
+    @initialize(address=addresses, delegations=st.sampled_from([2, 0, 0]))
+    def begin_with_an_attempt(self, address, delegations):
+        """Left to chance, few runs would get as far as a child."""
         self.heartbeat("a")
         self.admit(address, "queue", None, inline=True)
         self.deliver(0)
+        if delegations:
+            self.park(0, approvals=0, delegations=delegations)
+            self.drive()
+            self.deliver(0)
 
     @rule(address=addresses, policy=policies, key=st.sampled_from([None, None, "k"]), inline=st.booleans())
     def admit(self, address, policy, key, inline):
@@ -253,6 +258,11 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
         self.bench.advance(seconds)
         for worker in sorted(beating):
             self.heartbeat(worker)
+
+    @rule()
+    def pass_every_deadline(self):
+        self.pass_time(TIMEOUT + 1, {"a"})
+        self.drive()
 
     @rule()
     def drive(self):

@@ -28,7 +28,7 @@ async def open_all(clients: Clients, instances: list[Conversation]) -> list[Clie
 
     async def open_and_use(instance: Conversation) -> Client:
         async with turns:
-            client = await clients.open(instance)
+            client: Client = await clients.open(instance)
             assert await client.call("increment") == 1
             return client
 

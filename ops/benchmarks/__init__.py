@@ -1,0 +1,1 @@
+"""Benchmarks. `./ops/bench --help` lists them, and docs/performance.md has the method."""

@@ -1,0 +1,48 @@
+"""Run benchmarks, printing each run as a JSON line and then a table of medians."""
+
+import argparse
+import json
+import resource
+from collections.abc import Iterator
+from pathlib import Path
+
+from ops.benchmarks import capacity, report
+from ops.benchmarks.side_by_side import SCENARIOS, SYSTEMS, side_by_side
+from ops.benchmarks.systems import Bench, bench_on
+
+
+def _runs(bench: Bench, options: argparse.Namespace) -> Iterator[report.Run]:
+    for _ in range(options.rounds):
+        for name in (name for name in options.only if name in SCENARIOS):
+            yield from side_by_side(bench, name, options.systems)
+    for name in (name for name in options.only if name in capacity.BENCHMARKS):
+        yield from ({"benchmark": name} | run for run in capacity.BENCHMARKS[name](bench))
+
+
+def main() -> None:
+    names = [*SCENARIOS, *capacity.BENCHMARKS]
+    parser = argparse.ArgumentParser("./ops/bench", description=__doc__)
+    parser.add_argument(
+        "kit", type=Path, help="the folder with tools/load.py, tools/scripted_model.py and peers/"
+    )
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--chart", type=Path, help="write a PNG chart here")
+    options = parser.parse_args()
+    if not (options.kit / "tools/load.py").is_file():
+        parser.error(f"{options.kit} has no tools/load.py")
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+
+    runs = []
+    with bench_on(options.kit.resolve()) as bench:
+        for run in _runs(bench, options):
+            print(json.dumps(run), flush=True)
+            runs.append(run)
+    print(report.table(runs))
+    if options.chart:
+        report.draw(runs, options.chart)
+
+
+main()

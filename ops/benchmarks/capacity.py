@@ -1,0 +1,152 @@
+"""How this project alone behaves when it is idle, full of waiting work, old, or spread over more workers."""
+
+import asyncio
+import statistics
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import aiohttp
+import psutil
+
+from flue_workers.app import App
+from flue_workers.engine.drive import drive_pass
+from flue_workers.engine.runtime import Runtime
+from flue_workers.settings import Settings
+from ops.benchmarks.systems import Bench, System
+from tests.support import http, query, until
+
+Report = dict[str, Any]
+
+WAITING = 2000
+SETTLED = 1_000_000
+SLOTS = 10
+_IDLE_SECONDS = 30
+_PASSES = 2000
+
+# Copies one real conversation's rows a million times, each with its own ids.
+_COPIES = {
+    "flue_instances": ("uid", "address_key", "path"),
+    "flue_submissions": ("id", "instance_uid"),
+    "flue_attempts": ("submission_id",),
+    "flue_batches": ("instance_uid",),
+}
+
+
+def idle(bench: Bench) -> Iterator[Report]:
+    with bench.ours() as system:
+        bench.load(system, "latency", 20)
+        time.sleep(3)
+        before = _cpu_seconds(system)
+        time.sleep(_IDLE_SECONDS)
+        used = {name: (after - before[name]) / _IDLE_SECONDS for name, after in _cpu_seconds(system).items()}
+        yield {"percent_of_a_core": round(100 * sum(used.values()), 2), "cores_by_process": used}
+
+
+def waiting(bench: Bench) -> Iterator[Report]:
+    with bench.ours() as system:
+        empty = _pss_mb(system)
+        asyncio.run(_send(system, WAITING, "first_ms=300000 tag=waiting"))
+        calls = bench.model_url.removesuffix("/v1") + "/calls?tag=waiting"
+        until(
+            lambda: _running(system) == WAITING and http.get(calls).json()["open"] >= WAITING,
+            "them all",
+            timeout=240,
+        )
+        by_process = _pss_mb(system)
+        yield {
+            "pss_mb": sum(by_process.values()),
+            "empty_pss_mb": sum(empty.values()),
+            "pss_mb_by_process": by_process,
+        }
+
+
+def old_ledger(bench: Bench) -> Iterator[Report]:
+    """Both deployments stay up and are measured in turn, so that drift in the machine's speed hits both."""
+    with bench.ours() as empty, bench.ours() as old:
+        asyncio.run(_send(old, 1, "tokens=3", settle=True))
+        _multiply(old.database_url)
+        for _ in range(3):
+            for name, system in (("empty", empty), ("old", old)):
+                report = bench.load(system, "latency")
+                yield report | {"ledger": name, "drive_pass_ms": asyncio.run(_idle_pass_ms(system))}
+
+
+def scaling(bench: Bench) -> Iterator[Report]:
+    """Replies take a second and cost little CPU, so slots are the limit."""
+    for workers in (1, 2, 4):
+        with bench.ours(workers, "--processes", "1", "--slots", str(SLOTS)) as system:
+            asyncio.run(_send(system, SLOTS * workers, "tokens=1", settle=True))
+            count = 15 * SLOTS * workers
+            asyncio.run(_send(system, count, "first_ms=1000 tokens=1", settle=True))
+            newest = f"SELECT admitted_at, settled_at FROM flue_submissions ORDER BY id DESC LIMIT {count}"
+            times = query(system.database_url, newest)
+            seconds = max(row[1] for row in times) - min(row[0] for row in times)
+            yield {"workers": workers, "settled_per_s": round(count / seconds, 2)}
+
+
+async def _send(system: System, count: int, body: str, *, settle: bool = False) -> None:
+    batch = time.time_ns()
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=16), raise_for_status=True
+    ) as session:
+
+        async def send(number: int) -> None:
+            url = f"{system.url}/agents/probe/{batch}-{number}"
+            async with session.post(url, json={"kind": "user", "body": body}) as response:
+                await response.read()
+
+        await asyncio.gather(*map(send, range(count)))
+    unfinished = "SELECT count(*) FROM flue_submissions WHERE outcome IS DISTINCT FROM 'completed'"
+    while settle and (await asyncio.to_thread(query, system.database_url, unfinished))[0][0]:
+        if time.time_ns() - batch > 120e9:
+            raise SystemExit("Some submissions did not complete.")
+        await asyncio.sleep(0.5)
+
+
+def _running(system: System) -> int:
+    return int(query(system.database_url, "SELECT count(*) FROM flue_attempts WHERE ended_at IS NULL")[0][0])
+
+
+def _multiply(database_url: str) -> None:
+    for table, unique in _COPIES.items():
+        listing = f"SELECT column_name FROM information_schema.columns WHERE table_name = '{table}'"
+        columns = [row[0] for row in query(database_url, listing)]
+        values = [f"{name} || '-' || copy" if name in unique else f'"{name}"' for name in columns]
+        names = ", ".join(f'"{name}"' for name in columns)
+        copies = f"SELECT {', '.join(values)} FROM generate_series(2, {SETTLED}) copy, {table}"
+        query(database_url, f"INSERT INTO {table} ({names}) {copies}")
+    for statement in ("VACUUM ANALYZE", "CHECKPOINT"):
+        query(database_url, statement)
+
+
+async def _idle_pass_ms(system: System) -> float:
+    runtime = Runtime(
+        App(), Settings(database_url=system.database_url, redis_url=system.env["FLUE_REDIS_URL"])
+    )
+    times = []
+    for _ in range(_PASSES):
+        began = time.perf_counter()
+        await drive_pass(runtime)
+        times.append(time.perf_counter() - began)
+    await runtime.close()
+    return round(1000 * statistics.median(times), 3)
+
+
+def _trees(system: System) -> dict[str, list[psutil.Process]]:
+    roots = {name: psutil.Process(pid) for name, pid in system.pids.items()}
+    return {name: [root, *root.children(recursive=True)] for name, root in roots.items()}
+
+
+def _cpu_seconds(system: System) -> dict[str, float]:
+    return {name: sum(sum(each.cpu_times()[:4]) for each in tree) for name, tree in _trees(system).items()}
+
+
+def _pss_mb(system: System) -> dict[str, int]:
+    return {
+        name: sum(each.memory_full_info().pss for each in tree) // 2**20
+        for name, tree in _trees(system).items()
+    }
+
+
+BENCHMARKS = {"idle": idle, "waiting": waiting, "old-ledger": old_ledger, "scaling": scaling}

@@ -13,10 +13,11 @@ def banner(app: App, settings: Settings, url: str, flower: str) -> str:
     lines = [
         "",
         "Flue Workers is ready. Ctrl-C stops it.",
-        f"  API     {url}",
-        f"  Docs    {url}/docs",
-        f"  Flower  {flower}",
-        f"  Data    {data}",
+        f"  Console  {url}/console",
+        f"  API      {url}",
+        f"  Docs     {url}/docs",
+        f"  Flower   {flower}",
+        f"  Data     {data}",
     ]
     talkers = [agent.name for agent in app.agents.values() if agent.model_loop and not agent.parents]
     if talkers:

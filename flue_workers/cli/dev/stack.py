@@ -1,7 +1,5 @@
 """Bring up the stores, the API, a worker and Flower, in that order."""
 
-import os
-import secrets
 import socket
 from contextlib import suppress
 
@@ -9,13 +7,11 @@ import httpx2
 
 from flue_api.serving import serve
 from flue_workers import App
-from flue_workers.cli.dev import data_dir
+from flue_workers.cli.dev import data_dir, flower
 from flue_workers.cli.dev.banner import banner
 from flue_workers.cli.dev.private_redis import PrivateRedis
 from flue_workers.cli.dev.supervisor import Closeable, Supervisor
-from flue_workers.cli.flower_server import LOGIN_VARIABLE, USER, serve_flower
-from flue_workers.cli.network import local_url, port_or_any_free
-from flue_workers.cli.options import FLOWER_PORT, LOOPBACK
+from flue_workers.cli.network import local_url
 from flue_workers.cli.startup import importing, wait_for_stores
 from flue_workers.errors import SetupError
 from flue_workers.settings import Settings
@@ -25,13 +21,17 @@ EXTRA_GRACE = 5  # For the worker to hand its attempts over, after their own gra
 
 def run_stack(app: App, settings: Settings, listener: socket.socket) -> None:
     database_url = settings.database_url or data_dir.sqlite_url(settings.data_dir)
-    handles: list[Closeable] = [listener]
+    flower_port = flower.hold_port()
+    handles: list[Closeable] = [listener, flower_port]
     redis = None
     if not settings.redis_url:
         handles.append(data_dir.lock(settings.data_dir))
         redis = PrivateRedis()
     redis_url = redis.url if redis else settings.redis_url
-    stack_settings = settings.model_copy(update={"database_url": database_url, "redis_url": redis_url})
+    flower_url = settings.flower_url or local_url(flower_port)
+    stack_settings = settings.model_copy(
+        update={"database_url": database_url, "redis_url": redis_url, "flower_url": flower_url}
+    )
     url = local_url(listener)
 
     scratch = redis.directory if redis else None
@@ -48,8 +48,8 @@ def run_stack(app: App, settings: Settings, listener: socket.socket) -> None:
         if dead := supervisor.wait_for(lambda: _has_a_worker(url)):
             raise SetupError(f"{dead.name} exited while starting. Its own message is above.")
         # Flower comes last, so that its start does not delay the first reply or a recovery.
-        flower = _start_flower(supervisor, app, stack_settings)
-        print(banner(app, settings, url, flower), flush=True)
+        directions = flower.start(supervisor, app, stack_settings, flower_port)
+        print(banner(app, settings, url, directions), flush=True)
         supervisor.restart_children_until_stopped()
 
 
@@ -65,20 +65,3 @@ def _has_a_worker(url: str) -> bool:
         response = httpx2.get(f"{url}/readyz", timeout=1, trust_env=False, verify=False)
         return response.is_success and response.json()["workers"] > 0
     return False
-
-
-def _start_flower(supervisor: Supervisor, app: App, settings: Settings) -> str:
-    """Return how to reach it. Loopback alone would not keep this machine's other users out."""
-    password = secrets.token_urlsafe(12)
-    own_login = os.environ.get(LOGIN_VARIABLE)
-    announced = port_or_any_free(LOOPBACK, FLOWER_PORT)
-
-    def run() -> None:
-        port = port_or_any_free(LOOPBACK, announced)
-        if port != announced:  # Another `dev` that started at the same moment got there first.
-            print(f"  Flower moved to http://{LOOPBACK}:{port}", flush=True)
-        serve_flower(app, settings, LOOPBACK, port, own_login or f"{USER}:{password}")
-
-    supervisor.start("Flower", run, graceful=False)
-    login = f"log in with {LOGIN_VARIABLE}" if own_login else f"user {USER}, password {password}"
-    return f"http://{LOOPBACK}:{announced}  ({login})"

@@ -35,11 +35,15 @@ export async function request(path, { method, query, body, tenant, signal, secre
   if (response.ok) return response;
   if (response.status === 401 && secret === credential.get()) access.dispatchEvent(new Event("refused"));
   const envelope = await response.json().catch(() => null);
-  throw new ApiError(response.status, envelope?.error ?? { message: `The server answered ${response.status}.` });
+  throw new ApiError(
+    response.status,
+    envelope?.error ?? { message: `The server answered ${response.status}.` },
+  );
 }
 
 const json = async (path, options) => parseJson(await (await request(path, options)).text());
 
-export const get = (path, options) => json(path, { signal: AbortSignal.timeout(READ_TIMEOUT_MS), ...options });
+export const get = (path, options) =>
+  json(path, { signal: AbortSignal.timeout(READ_TIMEOUT_MS), ...options });
 export const post = (path, options) => json(path, { method: "POST", ...options });
 export const remove = (path, options) => json(path, { method: "DELETE", ...options });

@@ -24,9 +24,10 @@ function Approvals() {
     html`<${Approval} key=${request.uid + request.toolCallId} request=${request} at=${request}>
       <a href=${conversationLink(request.uid)}><${Where} of=${request} /></a>
     <//>`;
+  // The oldest first, so that a new request cannot slide under a pointer that is about to approve.
   return html`<section class="stack" aria-label="Pending approvals">
     <h2>Pending approvals</h2>
-    <${Listed} list=${approvals} empty=${empty}>${(requests) => requests.map(card)}<//>
+    <${Listed} list=${approvals} empty=${empty}>${(requests) => requests.toReversed().map(card)}<//>
   </section>`;
 }
 
@@ -58,7 +59,9 @@ function FailedSubmission({ submission }) {
   const { uid, submissionId, preview, settledAt } = submission;
   return html`<article class="card padded stack tight">
     <div class="row spread">
-      <a href=${conversationLink(uid, "timeline", { submission: submissionId })}><${Where} of=${submission} /></a>
+      <a href=${conversationLink(uid, "timeline", { submission: submissionId })}>
+        <${Where} of=${submission} />
+      </a>
       <${Time} at=${settledAt} />
     </div>
     <p class="clipped">${preview}</p>

@@ -32,9 +32,12 @@ function Console() {
   }, []);
 
   if (identity) {
-    return html`<${Identity.Provider} value=${identity}><${Shell} onSignOut=${credential.get() && signOut} /><//>`;
+    return html`<${Identity.Provider} value=${identity}>
+      <${Shell} onSignOut=${credential.get() && signOut} />
+    <//>`;
   }
-  if (isSignedOut) return html`<${SignIn} hasLapsed=${hasLapsed} onDone=${(identity) => setState({ identity })} />`;
+  if (isSignedOut)
+    return html`<${SignIn} hasLapsed=${hasLapsed} onDone=${(identity) => setState({ identity })} />`;
   return html`<main class="centered">
     ${error ? html`<${Problem} error=${error} onRetry=${identify} />` : html`<${Loading} />`}
   </main>`;

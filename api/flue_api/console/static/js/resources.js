@@ -26,7 +26,10 @@ export function usePolled(key, load, every, inputs = []) {
       isStale = isReading;
       if (isReading) return;
       isReading = true;
-      const outcome = await load().then((data) => ({ data }), (error) => ({ error }));
+      const outcome = await load().then(
+        (data) => ({ data }),
+        (error) => ({ error }),
+      );
       isReading = false;
       if (isOver) return;
       setResult((last) => ({ key, data: last.key === key ? last.data : undefined, ...outcome }));

@@ -5,7 +5,8 @@ import { useEffect, useState } from "./ui.js";
 
 export const link = (path, query) => `#${withQuery(path, query)}`;
 
-export const conversationLink = (uid, tab, query) => link(`/conversations/${uid}${tab ? `/${tab}` : ""}`, query);
+export const conversationLink = (uid, tab, query) =>
+  link(`/conversations/${uid}${tab ? `/${tab}` : ""}`, query);
 
 export const go = (target) => location.assign(target);
 

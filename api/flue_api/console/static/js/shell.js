@@ -62,10 +62,12 @@ function Sidebar({ current, onSignOut }) {
             ${section === "inbox" && waiting && html`<span class="count" title="Approvals">${waiting}</span>`}
           </a>`,
       )}
-      ${me.flowerUrl &&
-      html`<a class="outside" href=${me.flowerUrl} target="_blank" rel="noreferrer">
+      ${
+        me.flowerUrl &&
+        html`<a class="outside" href=${me.flowerUrl} target="_blank" rel="noreferrer">
         <${Icon} name="external-link" /><span>Flower</span>
-      </a>`}
+      </a>`
+      }
     </nav>
     <div class="account">
       <div class="who">

@@ -26,9 +26,11 @@ export function SignIn({ hasLapsed, onDone }) {
       <img src="logo.svg" alt="" width="40" height="40" />
       <h1>Sign in to Flue Workers</h1>
       <p class="muted">
-        ${hasLapsed
-          ? "The credential is no longer accepted. Sign in again."
-          : "The operator's token shows every tenant. A tenant's key shows its own."}
+        ${
+          hasLapsed
+            ? "The credential is no longer accepted. Sign in again."
+            : "The operator's token shows every tenant. A tenant's key shows its own."
+        }
       </p>
       <label>Token or key <input type="password" required autocomplete="off" ref=${focusOnMount} /></label>
       <${Problem} error=${signIn.error} />

@@ -11,7 +11,12 @@ import { Problem } from "../widgets/states.js";
 import { Value } from "../widgets/value.js";
 
 // An answer with a `field` first asks for that field's value.
-const DENY = { label: "Deny", approved: false, field: "reason", prompt: "Reason, which the model is told (optional)" };
+const DENY = {
+  label: "Deny",
+  approved: false,
+  field: "reason",
+  prompt: "Reason, which the model is told (optional)",
+};
 const RESULT = { label: "Give result", field: "result", prompt: "Result, as JSON" };
 const KINDS = {
   approval: {
@@ -25,7 +30,11 @@ const KINDS = {
   result: { need: "waits for its result", answers: [{ ...RESULT, approved: true }, DENY] },
   interrupted: {
     need: "was cut off, and may already have taken effect",
-    answers: [{ label: "Run again", approved: true }, { ...RESULT, approved: false }, { ...DENY, label: "Skip" }],
+    answers: [
+      { label: "Run again", approved: true },
+      { ...RESULT, approved: false },
+      { ...DENY, label: "Skip" },
+    ],
   },
 };
 
@@ -57,7 +66,8 @@ export function Approval({ request, at: { path, tenant }, children }) {
     <div class="row spread">
       <strong><${Icon} name="hand" /> <code>${request.toolName}</code> ${need}</strong>
       <small class="muted">
-        <${Time} at=${request.askedAt} />${request.expiresAt && html`, expires <${Time} at=${request.expiresAt} />`}
+        <${Time} at=${request.askedAt} />
+        ${request.expiresAt && html`, expires <${Time} at=${request.expiresAt} />`}
       </small>
     </div>
     ${children}${chosen?.field !== "input" && html`<${Value} value=${request.input} />`}
@@ -74,7 +84,8 @@ function AnswerForm({ request, chosen, answer, onCancel }) {
     answer.run(chosen, text);
   }
 
-  return html`<form class="stack tight" onSubmit=${submit} onKeyDown=${(e) => e.key === "Escape" && onCancel()}>
+  return html`<form class="stack tight" onSubmit=${submit}
+    onKeyDown=${(e) => e.key === "Escape" && onCancel()}>
     <label>
       ${chosen.prompt}
       <${isJson ? "textarea" : "input"}

@@ -49,7 +49,8 @@ export function Attachment({ part, at: { path, tenant } }) {
   return html`<div class="attachment">
     ${picture && html`<img src=${picture} alt=${name} onError=${() => setPicture(undefined)} />`}
     <button class="file" title="Download" onClick=${() => save.run()}>
-      <${Icon} name="download" /><span class="clipped">${name}</span><small class="muted">${size(part.size)}</small>
+      <${Icon} name="download" /><span class="clipped">${name}</span>
+      <small class="muted">${size(part.size)}</small>
     </button>
     <${Problem} error=${save.error} />
   </div>`;

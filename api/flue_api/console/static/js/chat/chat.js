@@ -23,7 +23,9 @@ export function Chat({ instance, submissions }) {
 
   // The stream hears of a settlement before the list does.
   const settlements = new Map(transcript?.settlements.map((each) => [each.submissionId, each]));
-  const unsettled = submissions.filter((each) => !each.outcome && !settlements.has(each.submissionId)).reverse();
+  const unsettled = submissions
+    .filter((each) => !each.outcome && !settlements.has(each.submissionId))
+    .reverse();
   const takesMessages = me.agents.some((each) => each.name === agent && each.hasModel);
 
   async function send(body) {
@@ -34,28 +36,39 @@ export function Chat({ instance, submissions }) {
 
   return html`<div class="chat">
     <div class="scroller" ref=${scroller}>
-      <div class="transcript" role="log" aria-label="Messages" aria-busy=${unsettled[0]?.status === "running"}>
-        ${transcript?.before && html`<button class="more" onClick=${() => older.run()}>Show earlier messages</button>`}
-        ${transcript
-          ? html`<${Messages} ...${{ instance, transcript, settlements, submissions, unsettled }} />`
-          : html`<${Loading} />`}
+      <div class="transcript" role="log" aria-label="Messages"
+        aria-busy=${unsettled[0]?.status === "running"}>
+        ${transcript?.before &&
+        html`<button class="more" onClick=${() => older.run()}>Show earlier messages</button>`}
+        ${
+          transcript
+            ? html`<${Messages} ...${{ instance, transcript, settlements, submissions, unsettled }} />`
+            : html`<${Loading} />`
+        }
       </div>
     </div>
     <div class="chat-foot stack tight">
       ${error && html`<p class="activity" role="status"><span class="spinner"></span>Reconnecting…</p>`}
       <${Problem} error=${stop.error ?? older.error} />
-      ${takesMessages && !me.readonly
-        ? html`<${Composer} draftName=${uid} agent=${agent} onSend=${send}>
-            ${unsettled.length > 0 &&
-            html`<button type="button" onClick=${() => stop.run()}><${Icon} name="square" />Stop</button>`}
+      ${
+        takesMessages && !me.readonly
+          ? html`<${Composer} draftName=${uid} agent=${agent} onSend=${send}>
+            ${
+              unsettled.length > 0 &&
+              html`<button type="button" onClick=${() => stop.run()}><${Icon} name="square" />Stop</button>`
+            }
           <//>`
-        : html`<p class="marker">${takesMessages ? "This credential can only read." : `${agent} takes no messages.`}</p>`}
+          : html`<p class="marker">
+            ${takesMessages ? "This credential can only read." : `${agent} takes no messages.`}
+          </p>`
+      }
     </div>
   </div>`;
 }
 
 function Messages({ instance, transcript, settlements, submissions, unsettled }) {
-  const ownerOf = (message) => message.submissionId ?? (message.settlement && message.signal.attributes.submissionId);
+  const ownerOf = (message) =>
+    message.submissionId ?? (message.settlement && message.signal.attributes.submissionId);
   const shown = transcript.messages.filter((message) => message.display !== "hidden");
   const lastOf = new Map(shown.map((message) => [ownerOf(message), message]));
   // A message enters the transcript only when its turn comes.
@@ -68,9 +81,11 @@ function Messages({ instance, transcript, settlements, submissions, unsettled })
     return html`<${Failure} key=${id} submission=${{ ...listed, ...settlements.get(id) }} />`;
   }
 
-  if (!shown.length && !queued.length) return html`<${Empty} icon="messages-square" title="No messages yet" />`;
+  if (!shown.length && !queued.length)
+    return html`<${Empty} icon="messages-square" title="No messages yet" />`;
   return html`${shown.flatMap((message) => [
-    message.settlement?.outcome !== "failed" && html`<${Message} key=${message.id} ...${{ message, instance }} />`,
+    message.settlement?.outcome !== "failed" &&
+      html`<${Message} key=${message.id} ...${{ message, instance }} />`,
     failureAfter(message),
   ])}
   ${queued.map(
@@ -85,5 +100,6 @@ function Messages({ instance, transcript, settlements, submissions, unsettled })
 /** Says why nothing is coming, when the server knows. */
 function Activity({ submissionId }) {
   const { data } = useResource(`/admin/submissions/${submissionId}`);
-  return html`<p class="activity"><span class="spinner"></span>${data?.holdup?.message ?? "Working…"}</p>`;
+  if (!data || data.holdup?.reason === "approval") return null; // A request speaks for itself.
+  return html`<p class="activity"><span class="spinner"></span>${data.holdup?.message ?? "Working…"}</p>`;
 }

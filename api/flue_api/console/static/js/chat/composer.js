@@ -8,7 +8,9 @@ import { ACCEPTED, encoded, objectionTo } from "./attachments.js";
 
 /** Not `randomUUID`, which plain HTTP lacks. */
 export const randomName = (bytes) =>
-  Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+  Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (byte) =>
+    byte.toString(16).padStart(2, "0"),
+  ).join("");
 
 /** Not on a touch screen, where the keyboard would cover the conversation. */
 function offerFocus(element) {
@@ -38,7 +40,12 @@ export function Composer({ draftName, agent, onSend, children }) {
   }
 
   const send = useAction(async () => {
-    await onSend({ kind: "user", body: text, attachments: await Promise.all(files.map(encoded)), idempotencyKey });
+    await onSend({
+      kind: "user",
+      body: text,
+      attachments: await Promise.all(files.map(encoded)),
+      idempotencyKey,
+    });
     write("");
     setFiles([]);
     setObjection(undefined);
@@ -61,7 +68,8 @@ export function Composer({ draftName, agent, onSend, children }) {
     target.value = "";
   }
 
-  return html`<form class="composer" onSubmit=${submit} onPaste=${takeFiles} onDrop=${takeFiles}>
+  return html`<form class="composer" onSubmit=${submit} onPaste=${takeFiles} onDrop=${takeFiles}
+    onDragOver=${(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}>
     <${Problem} error=${objection ? { message: objection } : send.error} />
     <textarea
       aria-label="Message"
@@ -81,7 +89,8 @@ export function Composer({ draftName, agent, onSend, children }) {
         (file, at) =>
           html`<span class="tag">
             <span class="clipped">${file.name}</span>
-            <${IconButton} name="x" label="Remove ${file.name}" onClick=${() => setFiles(files.toSpliced(at, 1))} />
+            <${IconButton} name="x" label="Remove ${file.name}"
+              onClick=${() => setFiles(files.toSpliced(at, 1))} />
           </span>`,
       )}
       <span class="grow"></span>

@@ -24,7 +24,7 @@ export function Failure({ submission: { submissionId, error, parentSubmissionId,
       <${Icon} name="circle-alert" />
       <div>
         <strong>${error.message}</strong>
-        <p><code>${error.type}</code> ${error.details}</p>
+        <p><code>${error.type}</code>${error.details && ` · ${error.details}`}</p>
       </div>
       ${remedy()}
     </div>

@@ -69,9 +69,13 @@ async function readUpdates({ path, tenant, signal }, offset, onPage) {
   });
   try {
     const query = { view: "updates", live: "sse", offset };
-    const response = await request(path, { tenant, query, signal: AbortSignal.any([signal, silence.signal]) });
+    const response = await request(path, {
+      tenant,
+      query,
+      signal: AbortSignal.any([signal, silence.signal]),
+    });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let piece; !(piece = await reader.read()).done; ) {
+    for (let piece; !(piece = await reader.read()).done;) {
       clearTimeout(timer);
       timer = watch();
       parser.feed(piece.value);

@@ -30,12 +30,17 @@ function SignalLabel({ tagName = "signal", attributes = {} }) {
 function Reply({ message, instance }) {
   const requests = message.parts.find((part) => part.type === "data-approvals")?.data ?? [];
   return html`<article class="message from-agent" aria-label="Reply">
-    <header><${Icon} name="bot" /><strong>${instance.agent}</strong><${Time} at=${message.timestamp} /></header>
-    ${joinedParts(message).map((part) => html`<${Part} key=${part.index} ...${{ part, requests, instance }} />`)}
+    <header>
+      <${Icon} name="bot" /><strong>${instance.agent}</strong><${Time} at=${message.timestamp} />
+    </header>
+    ${joinedParts(message).map(
+      (part) => html`<${Part} key=${part.index} ...${{ part, requests, instance }} />`,
+    )}
     ${requests.map(
       (request) =>
         html`<${Approval} key=${request.toolCallId} request=${request} at=${instance}>
-          ${request.path !== instance.path && html`<small class="muted">From ${readablePath(request.path)}</small>`}
+          ${request.path !== instance.path &&
+          html`<small class="muted">From ${readablePath(request.path)}</small>`}
         <//>`,
     )}
   </article>`;
@@ -52,7 +57,10 @@ function Part({ part, requests, instance }) {
       return html`<${Disclosure} kind="step" summary=${summary}><${Markdown} text=${part.text} /><//>`;
     }
     case "dynamic-tool":
-      return html`<${ToolCall} call=${part} isAsking=${requests.some((r) => r.toolCallId === part.toolCallId)} />`;
+      // While a call waits for an answer, its request stands in for it.
+      return requests.some((each) => each.toolCallId === part.toolCallId)
+        ? null
+        : html`<${ToolCall} ...${part} />`;
     case "file":
       return html`<${Attachment} part=${part} at=${instance} />`;
     case "data-approvals": // Shown after the rest, however early the first request came.
@@ -62,12 +70,12 @@ function Part({ part, requests, instance }) {
   }
 }
 
-function ToolCall({ call: { toolName, state, input, output, errorText, durationMs }, isAsking }) {
+function ToolCall({ toolName, state, input, output, errorText, durationMs }) {
   const status = { "output-available": "completed", "output-error": "failed" }[state];
   const summary = html`<${Icon} name="wrench" /><code>${toolName}</code>
     <span class="clipped grow muted mono">${JSON.stringify(input ?? {}).slice(0, 200)}</span>
     ${durationMs != null && html`<small class="muted">${duration(durationMs / 1000)}</small>`}
-    <${Badge} status=${status ?? (isAsking ? "waiting" : "running")} />`;
+    <${Badge} status=${status ?? "running"} />`;
   return html`<${Disclosure} kind="step" summary=${summary}>
     <${Value} label="Input" value=${input} />
     ${status === "completed" && html`<${Value} label="Output" value=${output} />`}

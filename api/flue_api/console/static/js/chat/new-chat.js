@@ -12,13 +12,17 @@ import { Composer, randomName } from "./composer.js";
 
 /** The agents that can be talked to under `parent`, or at the root. */
 export const agentsUnder = (me, parent) =>
-  me.agents.filter(({ hasModel, parents }) => hasModel && (parent ? parents.includes(parent.agent) : !parents.length));
+  me.agents.filter(
+    ({ hasModel, parents }) => hasModel && (parent ? parents.includes(parent.agent) : !parents.length),
+  );
 
 export function NewChat({ query: { parent: uid } }) {
   const load = async () => ({ parent: isId(uid) ? await get(`/admin/instances/${uid}`) : null });
   return html`<div class="page narrow">
     <header class="page-head"><h1>New chat</h1></header>
-    <${Loaded} resource=${usePolled(uid ?? "root", load, 0)}>${({ parent }) => html`<${Form} parent=${parent} />`}<//>
+    <${Loaded} resource=${usePolled(uid ?? "root", load, 0)}>
+      ${({ parent }) => html`<${Form} parent=${parent} />`}
+    <//>
   </div>`;
 }
 
@@ -35,6 +39,7 @@ function Form({ parent }) {
     if ([".", ".."].includes(name.trim())) throw new Error("A conversation cannot be named '.' or '..'.");
     const hop = [agent, name.trim() || madeUpName].map(encodeURIComponent).join("/");
     const path = `${parent ? `${parent.path}/sub` : "/agents"}/${hop}`;
+    // A header cannot hold every character. Encoded, a bad name reaches the server, which explains.
     const receipt = await post(path, { tenant: parent?.tenant ?? encodeURI(tenant.trim()), body });
     go(conversationLink(receipt.uid));
   }
@@ -53,7 +58,8 @@ function Form({ parent }) {
             <input type="radio" name="agent" checked=${name === agent} onChange=${() => setAgent(name)} />
             <span>
               <strong><${Icon} name="bot" /> ${name}</strong>
-              ${delegates.length > 0 && html`<small class="muted">Delegates to ${delegates.join(", ")}</small>`}
+              ${delegates.length > 0 &&
+              html`<small class="muted">Delegates to ${delegates.join(", ")}</small>`}
             </span>
           </label>`,
       )}
@@ -64,11 +70,14 @@ function Form({ parent }) {
         <input value=${name} placeholder=${madeUpName} onInput=${(event) => setName(event.target.value)} />
         <small class="muted">Optional. A name that exists continues that conversation.</small>
       </label>
-      ${me.operator &&
-      !parent &&
-      html`<label>
-        Tenant <input value=${tenant} placeholder=${me.tenant} onInput=${(event) => setTenant(event.target.value)} />
-      </label>`}
+      ${
+        me.operator &&
+        !parent &&
+        html`<label>
+        Tenant <input value=${tenant} placeholder=${me.tenant}
+          onInput=${(event) => setTenant(event.target.value)} />
+      </label>`
+      }
     </div>
     <${Composer} draftName="new" agent=${agent} onSend=${start} />`;
 }

@@ -1,4 +1,4 @@
-// Folds the protocol's chunks into messages and settlements. A message that does not change keeps its identity.
+// Folds the protocol's chunks into messages and settlements. It changes nothing that it is given.
 
 const isText = (part) => part.type === "text" || part.type === "reasoning";
 const closed = (parts) => parts.map((part) => (isText(part) ? { ...part, state: "done" } : part));
@@ -6,7 +6,8 @@ const isObject = (value) => value?.constructor === Object;
 
 export function fold(transcript, chunk) {
   if (chunk.type === "conversation-reset") return { ...transcript, before: null, ...chunk.snapshot };
-  if (chunk.type === "submission-settled") return { ...transcript, settlements: [...transcript.settlements, chunk] };
+  if (chunk.type === "submission-settled")
+    return { ...transcript, settlements: [...transcript.settlements, chunk] };
   return { ...transcript, messages: foldMessages(transcript.messages, chunk) };
 }
 
@@ -22,7 +23,9 @@ function foldMessages(messages, chunk) {
     change(
       ({ parts }) => parts.some(isCall),
       ({ parts }) => ({
-        parts: parts.map((part) => (isCall(part) ? { ...part, ...result, durationMs: chunk.durationMs } : part)),
+        parts: parts.map((part) =>
+          isCall(part) ? { ...part, ...result, durationMs: chunk.durationMs } : part,
+        ),
       }),
     );
 
@@ -64,7 +67,8 @@ function put(items, item, key) {
 
 function withDelta(parts, { kind, delta }) {
   const last = parts.at(-1);
-  if (last?.type === kind && last.state === "streaming") return parts.with(-1, { ...last, text: last.text + delta });
+  if (last?.type === kind && last.state === "streaming")
+    return parts.with(-1, { ...last, text: last.text + delta });
   return [...closed(parts), { type: kind, text: delta, state: "streaming" }];
 }
 

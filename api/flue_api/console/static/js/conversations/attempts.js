@@ -46,11 +46,12 @@ function Attempt({ attempt, share }) {
       <strong>Attempt ${number}</strong>
       <${Badge} status=${reason.replaceAll("_", " ")} tone=${BREAKS[reason]?.[0] ?? TONES[reason] ?? "bad"} />
       <span class="grow"></span>
-      ${task && html`<a href=${task} target="_blank" rel="noreferrer">Flower <${Icon} name="external-link" /></a>`}
+      ${task &&
+      html`<a href=${task} target="_blank" rel="noreferrer">Flower <${Icon} name="external-link" /></a>`}
     </div>
-    <small class="row spread muted">
-      <span class="clipped"><${Icon} name="server" /> ${worker}</span>
-      ${usage.requests > 0 && html`<span>${spending(usage)}</span>`}
+    <small class="title muted">
+      <span class="clipped grow" title=${worker}><${Icon} name="server" /> ${worker}</span>
+      ${usage.requests > 0 && html`<span class="unbroken">${spending(usage)}</span>`}
     </small>
     ${spans.map((span) => html`<${Span} ...${{ span, share }} />`)}`;
 }
@@ -63,19 +64,28 @@ function Span({ span, share }) {
     status,
     firstTokenAt && `first token after ${duration(secondsBetween(startedAt, firstTokenAt))}`,
     usage && spending(usage),
-  ].filter(Boolean).join(" · ");
+  ]
+    .filter(Boolean)
+    .join(" · ");
   return html`<div class="span" title=${facts}>
     <span class="clipped"><${Icon} name=${kind === "model" ? "brain" : "wrench"} /> ${name || kind}</span>
-    <span class="track" role="img" aria-label=${facts}><span class="bar ${kind} ${status}" style=${place}></span></span>
+    <span class="track" role="img" aria-label=${facts}>
+      <span class="bar ${kind} ${status}" style=${place}></span>
+    </span>
     <small class="muted align-right">${duration(lengthOf(span))}</small>
     <small class="muted facts">${facts}</small>
   </div>`;
 }
 
 function Break({ attempt, next }) {
-  if (!BREAKS[attempt.reason]) return null;
+  // A wait that is still on is shown with the submission, which knows what it is for.
+  if (!BREAKS[attempt.reason] || (attempt.reason === "waiting" && !next)) return null;
   const [tone, cause] = BREAKS[attempt.reason];
   const verb = attempt.reason === "waiting" || next?.worker === attempt.worker ? "Carried on" : "Taken over";
-  const sequel = next && ` ${verb} ${duration(secondsBetween(attempt.endedAt, next.startedAt))} later.`;
-  return html`<p class="break ${tone}"><${Icon} name=${tone === "bad" ? "zap" : "clock"} /> ${cause}${sequel}</p>`;
+  // A lost worker's attempt ends when its lease lapses, which is some seconds after the loss.
+  const since = attempt.reason === "worker_lost" ? "after detection" : "later";
+  const sequel = next && ` ${verb} ${duration(secondsBetween(attempt.endedAt, next.startedAt))} ${since}.`;
+  return html`<p class="break ${tone}">
+    <${Icon} name=${tone === "bad" ? "zap" : "clock"} /> ${cause}${sequel}
+  </p>`;
 }

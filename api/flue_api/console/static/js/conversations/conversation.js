@@ -14,12 +14,19 @@ import { DeleteButton } from "./deleting.js";
 import { Timeline } from "./timeline.js";
 import { Tree } from "./tree.js";
 
-const TABS = [["", "Chat"], ["timeline", "Timeline"], ["tree", "Sub-agents"]];
+const TABS = [
+  ["", "Chat"],
+  ["timeline", "Timeline"],
+  ["tree", "Sub-agents"],
+];
 const ROOM_FOR_BOTH = matchMedia("(min-width: 1240px)");
 
 export function Conversation({ uid, tab = "", query }) {
   const instance = useResource(`/admin/instances/${uid}`);
-  const submissions = useList("/admin/submissions", "submissions", { query: { instance: uid, limit: 30 }, every: 2000 });
+  const submissions = useList("/admin/submissions", "submissions", {
+    query: { instance: uid, limit: 30 },
+    every: 2000,
+  });
   if (instance.error?.status === 404) {
     return html`<${Empty} icon="trash" title="This conversation does not exist">
       It may have been deleted. <a href="#/conversations">See all conversations</a>
@@ -27,7 +34,8 @@ export function Conversation({ uid, tab = "", query }) {
   }
   return html`<div class="conversation">
     <${Loaded} resource=${instance}>
-      ${(instance) => html`<${Head} ...${{ instance, tab }} /><${Tab} ...${{ instance, tab, query, submissions }} />`}
+      ${(instance) =>
+        html`<${Head} ...${{ instance, tab }} /><${Tab} ...${{ instance, tab, query, submissions }} />`}
     <//>
   </div>`;
 }
@@ -49,7 +57,8 @@ function Head({ instance, tab }) {
         <nav class="tabs" aria-label="Views">
           ${TABS.map(
             ([name, label]) =>
-              html`<a href=${conversationLink(uid, name)} aria-current=${name === tab ? "page" : undefined}>${label}</a>`,
+              html`<a href=${conversationLink(uid, name)}
+                aria-current=${name === tab ? "page" : undefined}>${label}</a>`,
           )}
           ${parentUid && html`<a href=${conversationLink(parentUid, "tree", { node: uid })}>Parent</a>`}
         </nav>
@@ -63,10 +72,13 @@ function Tab({ instance, tab, query, submissions }) {
   const hasRoom = useMatch(ROOM_FOR_BOTH);
   const timeline = html`<${Timeline} submissions=${submissions} opened=${query.submission} />`;
   if (tab === "timeline") return html`<div class="scrolls"><div class="page">${timeline}</div></div>`;
-  if (tab === "tree") return html`<div class="scrolls"><${Tree} root=${instance} selectedUid=${query.node} /></div>`;
+  if (tab === "tree")
+    return html`<div class="scrolls"><${Tree} root=${instance} selectedUid=${query.node} /></div>`;
   return html`<div class="side-by-side">
     <${Chat} instance=${instance} submissions=${submissions.data ?? []} />
-    ${hasRoom && html`<aside class="stack tight" aria-label="Timeline"><h2 class="caption">Timeline</h2>${timeline}</aside>`}
+    ${hasRoom && html`<aside class="stack tight" aria-label="Timeline">
+      <h2 class="caption">Timeline</h2>${timeline}
+    </aside>`}
   </div>`;
 }
 

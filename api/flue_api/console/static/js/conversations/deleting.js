@@ -9,7 +9,8 @@ import { Problem } from "../widgets/states.js";
 export function DeleteButton({ instance, onDeleted }) {
   const [isAsking, setIsAsking] = useState(false);
   if (useIdentity().readonly) return null;
-  return html`<${IconButton} name="trash" label="Delete ${instance.name}" onClick=${() => setIsAsking(true)} />
+  return html`<${IconButton} name="trash" label="Delete ${instance.name}"
+    onClick=${() => setIsAsking(true)} />
     ${isAsking && html`<${Question} ...${{ instance, onDeleted }} onClose=${() => setIsAsking(false)} />`}`;
 }
 
@@ -34,7 +35,9 @@ function Question({ instance: { uid, path, tenant }, onDeleted, onClose }) {
       <${Problem} error=${deletion.error} />
       <div class="row end">
         <button onClick=${(event) => event.target.closest("dialog").close()}>Cancel</button>
-        <button class="danger" aria-disabled=${deletion.isRunning} onClick=${() => deletion.run()}>Delete</button>
+        <button class="danger" aria-disabled=${deletion.isRunning} onClick=${() => deletion.run()}>
+          Delete
+        </button>
       </div>
     </div>
   </dialog>`;

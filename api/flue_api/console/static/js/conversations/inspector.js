@@ -21,7 +21,8 @@ export function Inspector({ uid, onDeleted }) {
 
 function Contents({ instance, onDeleted }) {
   const me = useIdentity();
-  const { uid, agent, name, title, sockets, submissions, usage, createdAt, state, initialData, schedules } = instance;
+  const { uid, agent, name, title, sockets, submissions, usage, createdAt, state, initialData, schedules } =
+    instance;
   return html`<div class="title">
       <h2 class="clipped grow">${agent}/${name}</h2>
       ${onDeleted && html`<${DeleteButton} ...${{ instance, onDeleted }} />`}
@@ -37,13 +38,16 @@ function Contents({ instance, onDeleted }) {
     ${initialData != null && html`<${Value} label="Initial data" value=${initialData} />`}
     <div>
       <span class="caption">Schedules</span>
-      ${schedules.length ? schedules.map((each) => html`<${Schedule} ...${each} />`) : html`<p class="muted">None</p>`}
+      ${schedules.map((each) => html`<${Schedule} ...${each} />`)}
+      ${!schedules.length && html`<p class="muted">None</p>`}
     </div>
     <div class="row">
       <a class="button" href=${conversationLink(uid)}>Open chat</a>
-      ${!me.readonly &&
-      agentsUnder(me, instance).length > 0 &&
-      html`<a class="button" href=${link("/chat", { parent: uid })}>New sub-agent</a>`}
+      ${
+        !me.readonly &&
+        agentsUnder(me, instance).length > 0 &&
+        html`<a class="button" href=${link("/chat", { parent: uid })}>New sub-agent</a>`
+      }
     </div>`;
 }
 

@@ -16,7 +16,9 @@ export function Conversations({ query }) {
   const isFiltered = Object.keys(filters).length > 0;
   const list = useList("/admin/instances", "instances", { query: { ...filters, roots: !children } });
   const empty = isFiltered
-    ? html`<${Empty} icon="search" title="No conversation matches"><a href="#/conversations">Clear the filters</a><//>`
+    ? html`<${Empty} icon="search" title="No conversation matches">
+      <a href="#/conversations">Clear the filters</a>
+    <//>`
     : html`<${Empty} icon="messages-square" title="No conversations yet"><a href="#/chat">Start one</a><//>`;
   return html`<div class="page">
     <header class="page-head"><h1>Conversations</h1></header>
@@ -29,20 +31,29 @@ function Filters({ query }) {
   const me = useIdentity();
   const set = (name, value) => replace(link("/conversations", { ...query, [name]: value }));
   const choice = (name, label, options) =>
-    html`<select aria-label=${label} value=${query[name] ?? ""} onChange=${(event) => set(name, event.target.value)}>
+    html`<select aria-label=${label} value=${query[name] ?? ""}
+      onChange=${(event) => set(name, event.target.value)}>
       <option value="">Any ${label.toLowerCase()}</option>
       ${options.map((option) => html`<option value=${option}>${option}</option>`)}
     </select>`;
   const typed = (name, label, placeholder) =>
-    html`<${TypedFilter} value=${query[name] ?? ""} onChange=${(text) => set(name, text)} ...${{ label, placeholder }} />`;
+    html`<${TypedFilter} value=${query[name] ?? ""} onChange=${(text) => set(name, text)}
+      ...${{ label, placeholder }} />`;
   return html`<search class="filters">
-    <div class="search"><${Icon} name="search" />${typed("search", "Search", "Name, first message or uid")}</div>
-    ${choice("agent", "Agent", me.agents.map((agent) => agent.name))}
+    <div class="search">
+      <${Icon} name="search" />${typed("search", "Search", "Name, first message or uid")}
+    </div>
+    ${choice(
+      "agent",
+      "Agent",
+      me.agents.map((agent) => agent.name),
+    )}
     ${choice("status", "Status", ["running", "queued", "waiting", "idle"])}
     ${choice("outcome", "Outcome", ["completed", "failed", "aborted"])}
     ${me.operator && typed("tenant", "Tenant", "Any tenant")}
     <label class="check">
-      <input type="checkbox" checked=${Boolean(query.children)} onChange=${(e) => set("children", e.target.checked || "")} />
+      <input type="checkbox" checked=${Boolean(query.children)}
+        onChange=${(e) => set("children", e.target.checked || "")} />
       Sub-agents
     </label>
   </search>`;
@@ -83,8 +94,12 @@ function Table({ instances }) {
           (each) =>
             html`<tr key=${each.uid}>
               <td>
-                <a href=${conversationLink(each.uid, each.submissions ? "" : "tree")}><${Where} of=${each} /></a>
-                <p class="clipped muted">${each.title || (each.submissions ? "No text" : "No submissions")}</p>
+                <a href=${conversationLink(each.uid, each.submissions ? "" : "tree")}>
+                  <${Where} of=${each} />
+                </a>
+                <p class="clipped muted">
+                  ${each.title || (each.submissions ? "No text" : "No submissions")}
+                </p>
               </td>
               <td><${InstanceBadge} instance=${each} /></td>
               <td class="align-right roomy">${count(each.submissions)}</td>

@@ -33,13 +33,17 @@ export function Timeline({ submissions, opened }) {
 }
 
 function Details({ listed }) {
-  const detail = useResource(`/admin/submissions/${listed.submissionId}`, { every: listed.outcome ? 0 : 1000 });
+  const detail = useResource(`/admin/submissions/${listed.submissionId}`, {
+    every: listed.outcome ? 0 : 1000,
+  });
   return html`<${Loaded} resource=${detail}>
     ${(submission) =>
       html`<${Figures} submission=${submission} />
         <${Attempts} attempts=${submission.attempts} />
         <${Standing} submission=${submission} />
-        <small class="muted mono">${submission.submissionId}${submission.traceId && ` · trace ${submission.traceId}`}</small>`}
+        <small class="muted mono">
+          ${submission.submissionId}${submission.traceId && ` · trace ${submission.traceId}`}
+        </small>`}
   <//>`;
 }
 
@@ -54,8 +58,12 @@ function Figures({ submission: { admittedAt, settledAt, attempts, usage, totalUs
   return html`<dl class="figures">
       ${Object.entries(figures).map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}
     </dl>
-    ${delegated > 0 &&
-    html`<small class="muted">With ${plural(delegated, "request")} by sub-agents: ${spending(totalUsage)}</small>`}`;
+    ${
+      delegated > 0 &&
+      html`<small class="muted">
+        With ${plural(delegated, "request")} by sub-agents: ${spending(totalUsage)}
+      </small>`
+    }`;
 }
 
 function Standing({ submission }) {
@@ -68,7 +76,8 @@ function Standing({ submission }) {
   return html`<div class="notice warn">
       <${Icon} name="clock" />
       <div>${holdup.message}</div>
-      ${!readonly && html`<button aria-disabled=${abort.isRunning} onClick=${() => abort.run()}>Abort</button>`}
+      ${!readonly &&
+      html`<button aria-disabled=${abort.isRunning} onClick=${() => abort.run()}>Abort</button>`}
     </div>
     <${Problem} error=${abort.error} />`;
 }

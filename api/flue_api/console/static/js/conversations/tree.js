@@ -20,7 +20,8 @@ export function Tree({ root, selectedUid }) {
       <div class="card">
         <${Nodes} ...${{ instances, selected, select }} />
         ${instances.length === 1 && html`<p class="muted padded">It has no sub-agents.</p>`}
-        ${truncated && html`<p class="muted padded">The tree is larger than this. Open a sub-agent to see its part.</p>`}
+        ${truncated &&
+        html`<p class="muted padded">The tree is larger than this. Open a sub-agent to see its part.</p>`}
       </div>
       <${Inspector} key=${selected.uid} uid=${selected.uid} onDeleted=${onDeleted} />
     </div>`;
@@ -49,7 +50,8 @@ function Nodes({ instances, selected, select }) {
       Home: () => focus(0),
       End: () => focus(rows.length - 1),
       ArrowRight: () => (isOpen === false ? toggle(node) : isOpen && focus(at + 1)),
-      ArrowLeft: () => (isOpen ? toggle(node) : focus(rows.findIndex((row) => row.node.uid === node.parentUid))),
+      ArrowLeft: () =>
+        isOpen ? toggle(node) : focus(rows.findIndex((row) => row.node.uid === node.parentUid)),
     }[event.key];
     if (action) event.preventDefault();
     action?.();
@@ -71,7 +73,8 @@ function Nodes({ instances, selected, select }) {
         >
           <span class="twisty" onClick=${() => toggle(node)}><${Icon} name="chevron-right" /></span>
           <span class="clipped grow"><span class="muted">${node.agent}/</span>${node.name}</span>
-          ${node.sockets > 0 && html`<small class="muted"><${Icon} name="plug" /> ${plural(node.sockets, "socket")}</small>`}
+          ${node.sockets > 0 &&
+          html`<small class="muted"><${Icon} name="plug" /> ${plural(node.sockets, "socket")}</small>`}
           <${InstanceBadge} instance=${node} />
         </li>`,
     )}

@@ -12,15 +12,24 @@ import { Workers } from "./workers.js";
 
 const WINDOWS = { 300: "Last 5 minutes", 3600: "Last hour", 86400: "Last 24 hours", 604800: "Last 7 days" };
 const line = (label, field, colour) => ({ label, field, colour: COLOURS[colour] });
+const OUTCOMES = [
+  line("Aborted", "aborted", "grey"),
+  line("Failed", "failed", "red"),
+  line("Completed", "completed", "green"),
+];
 
 export function Overview({ query }) {
   const { operator } = useIdentity();
-  const window = query.window in WINDOWS ? query.window : "3600";
-  const overview = useResource("/admin/overview", { query: { window }, every: window > 3600 ? 15_000 : 3000 });
+  const window = Object.hasOwn(WINDOWS, query.window) ? query.window : "3600";
+  const overview = useResource("/admin/overview", {
+    query: { window },
+    every: window > 3600 ? 15_000 : 3000,
+  });
   return html`<div class="page">
     <header class="page-head">
       <h1>Overview</h1>
-      <select aria-label="Period" value=${window} onChange=${(e) => replace(link("/", { window: e.target.value }))}>
+      <select aria-label="Period" value=${window}
+        onChange=${(e) => replace(link("/", { window: e.target.value }))}>
         ${Object.entries(WINDOWS).map(([seconds, label]) => html`<option value=${seconds}>${label}</option>`)}
       </select>
     </header>
@@ -51,17 +60,19 @@ function Tiles({ running, queued, waiting, approvals, oldestQueuedSeconds }) {
 function Charts({ series: points, truncated }) {
   const most = (field) => Math.max(0, ...points.map((point) => point[field] ?? 0));
   const sum = (field) => count(points.reduce((total, point) => total + point[field], 0));
-  const worst = (field) => (points.some((point) => field in point) ? `worst p95 ${duration(most(field))}` : "no data yet");
+  const worst = (field) =>
+    points.some((point) => field in point) ? `worst p95 ${duration(most(field))}` : "no data yet";
   const latency = (title, field) =>
     html`<${Chart} kind="lines" format=${duration} summary=${worst(`${field}P95`)} ...${{ title, points }}
       lines=${[line("p95", `${field}P95`, "teal"), line("p50", `${field}P50`, "blue")]} />`;
   return html`<div class="charts">
       <${Chart} title="Outcomes" kind="stacked" format=${count} points=${points}
         summary="${sum("completed")} completed · ${sum("failed")} failed · ${sum("aborted")} aborted"
-        lines=${[line("Aborted", "aborted", "grey"), line("Failed", "failed", "red"), line("Completed", "completed", "green")]} />
+        lines=${OUTCOMES} />
       <${Chart} title="Backlog" kind="area" format=${count} points=${points}
         summary="at most ${count(most("backlog"))}" lines=${[line("Not yet begun", "backlog", "blue")]} />
       ${latency("Time to start", "wait")}${latency("Time to settle", "duration")}
     </div>
-    ${truncated && html`<small class="muted">The period holds too many submissions, so the charts show its end.</small>`}`;
+    ${truncated &&
+    html`<small class="muted">The period holds too many submissions, so the charts show its end.</small>`}`;
 }

@@ -11,11 +11,13 @@ const added = (days) =>
 /** What each agent of the viewer's own tenant has spent. */
 export function Usage() {
   const usage = useResource("/admin/usage", { query: { days: 30 }, every: 30_000 });
-  const none = html`<${Empty} icon="activity" title="Nothing spent yet"><a href="#/chat">Start a chat</a><//>`;
+  const none =
+    html`<${Empty} icon="activity" title="Nothing spent yet"><a href="#/chat">Start a chat</a><//>`;
   return html`<section class="stack tight" aria-label="Usage">
     <div class="row spread">
       <h2>Usage in the last 30 days</h2>
-      ${usage.data && html`<small class="muted">Tenant ${usage.data.tenant} · ${spending(usage.data.total)}</small>`}
+      ${usage.data &&
+      html`<small class="muted">Tenant ${usage.data.tenant} · ${spending(usage.data.total)}</small>`}
     </div>
     <${Loaded} resource=${usage}>${({ days }) => (days.length ? html`<${Table} days=${days} />` : none)}<//>
   </section>`;
@@ -26,7 +28,9 @@ function Table({ days }) {
   return html`<div class="card scrolls">
     <table class="numbers">
       <thead>
-        <tr><th>Agent</th><th class="roomy">Requests</th><th>Tokens in</th><th>Tokens out</th><th>Cost</th></tr>
+        <tr>
+          <th>Agent</th><th class="roomy">Requests</th><th>Tokens in</th><th>Tokens out</th><th>Cost</th>
+        </tr>
       </thead>
       <tbody>
         ${rows.map(

@@ -16,8 +16,8 @@ export function Workers() {
 }
 
 function Table({ workers }) {
-  return html`<div class="card scrolls">
-    <table>
+  return html`<div class="card">
+    <table class="workers">
       <thead>
         <tr>
           <th>Worker</th>
@@ -31,13 +31,15 @@ function Table({ workers }) {
         ${workers.map(
           ({ id, name, draining, slots, slotsInUse, agents, startedAt }) =>
             html`<tr key=${id}>
-              <td class="mono">${name}</td>
-              <td><${Badge} status=${draining ? "draining" : "live"} tone=${draining ? "warn" : "good"} /></td>
+              <td class="mono clipped" title=${name}>${name}</td>
+              <td>
+                <${Badge} status=${draining ? "draining" : "live"} tone=${draining ? "warn" : "good"} />
+              </td>
               <td class="unbroken">
                 <progress class="roomy" aria-hidden="true" max=${slots} value=${slotsInUse}></progress>
                 ${slotsInUse} / ${slots}
               </td>
-              <td class="roomy muted">${agents.join(", ")}</td>
+              <td class="roomy muted clipped" title=${agents.join(", ")}>${agents.join(", ")}</td>
               <td class="roomy align-right"><${Time} at=${startedAt} /></td>
             </tr>`,
         )}

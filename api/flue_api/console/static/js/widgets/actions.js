@@ -12,7 +12,10 @@ export function useAction(action) {
     if (isBusy.current) return;
     isBusy.current = true;
     setState({ isRunning: true });
-    const error = await action(...args).then(() => undefined, (error) => error);
+    const error = await action(...args).then(
+      () => undefined,
+      (error) => error,
+    );
     isBusy.current = false;
     setState({ isRunning: false, error });
     refresh();

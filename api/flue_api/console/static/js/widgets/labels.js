@@ -4,7 +4,14 @@ import { fromNow, readablePath } from "../format.js";
 import { useIdentity } from "../identity.js";
 import { html } from "../ui.js";
 
-const TONES = { running: "live", queued: "warn", waiting: "warn", draining: "warn", completed: "good", failed: "bad" };
+const TONES = {
+  running: "live",
+  queued: "warn",
+  waiting: "warn",
+  draining: "warn",
+  completed: "good",
+  failed: "bad",
+};
 
 export function Badge({ status, tone = TONES[status] }) {
   return html`<span class="badge ${tone ?? ""}">${status}</span>`;

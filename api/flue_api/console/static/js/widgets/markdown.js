@@ -59,12 +59,17 @@ function leaf(token) {
     case "hr":
       return h(token.tag);
     case "image":
-      return outsideLink(token.attrGet("src"), html`<${Icon} name="image-off" /> ${token.content || "Image"}`);
+      return outsideLink(
+        token.attrGet("src"),
+        html`<${Icon} name="image-off" /> ${token.content || "Image"}`,
+      );
     default:
       return token.content;
   }
 }
 
 function outsideLink(href, children) {
-  return href ? html`<a href=${href} title=${href} target="_blank" rel="noreferrer">${children}</a>` : children;
+  return href
+    ? html`<a href=${href} title=${href} target="_blank" rel="noreferrer">${children}</a>`
+    : children;
 }

@@ -26,7 +26,8 @@ export function Problem({ error, onRetry }) {
 
 /** Its child is a function of the data. Through a failure, the last data stays below the error. */
 export function Loaded({ resource: { data, error }, children }) {
-  return html`<${Problem} error=${error} onRetry=${refresh} />${data ? children(data) : !error && html`<${Loading} />`}`;
+  return html`<${Problem} error=${error} onRetry=${refresh} />
+    ${data ? children(data) : !error && html`<${Loading} />`}`;
 }
 
 export function Listed({ list, empty, children }) {

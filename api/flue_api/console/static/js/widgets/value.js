@@ -12,6 +12,7 @@ export function Value({ label, value }) {
   return html`<div class="value">
     ${label && html`<span class="caption">${label}</span>`}
     <pre>${isCut ? text.slice(0, SHOWN_AT_FIRST) : text}</pre>
-    ${isCut && html`<button onClick=${() => setIsWhole(true)}>Show all ${count(text.length)} characters</button>`}
+    ${isCut &&
+    html`<button onClick=${() => setIsWhole(true)}>Show all ${count(text.length)} characters</button>`}
   </div>`;
 }

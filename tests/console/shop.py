@@ -1,0 +1,44 @@
+"""The agents that the console's tests talk to."""
+
+import asyncio
+
+from pydantic_ai import Agent
+from pydantic_ai.exceptions import CallDeferred
+
+from flue_workers import App, current
+from tests.support.refunds import Verdict, clerk, model
+
+courier = Agent(model)
+
+
+@courier.tool_plain
+async def collect(parcel: str) -> str:
+    await current().emit("progress", {"parcel": parcel})
+    raise CallDeferred
+
+
+@courier.tool_plain(metadata={"on_interrupt": "ask"})
+async def ship() -> None:
+    await current().emit("shipping", True)
+    await asyncio.Event().wait()
+
+
+app = App()
+app.agent("clerk", clerk, delegates=["helper"])
+app.agent("helper", clerk, parents=["clerk"])
+app.agent("courier", courier)
+app.agent("judge", Agent(model, output_type=Verdict))
+team = app.agent("team", state={})
+member = app.agent("member", state={"visits": 0}, parents=["team", "member"])
+
+
+@member.callback
+async def digest(me, topic):
+    pass
+
+
+@member.on_connect
+async def welcome(me, socket):
+    async with me.edit_state() as state:
+        state["visits"] += 1
+    await me.schedule(digest, "news", every=7200)

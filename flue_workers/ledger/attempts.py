@@ -131,7 +131,7 @@ def _joined(tx: Transaction, line: list[SubmissionRow]) -> list[Input]:
 def end_claim(tx: Transaction, instance: InstanceRow, head: SubmissionRow, reason: str) -> int:
     """Close the head's attempt, if it has one. Returns the next fence, which the caller must save."""
     if head.has_attempt:
-        tx.rows(_END, id=head.id, attempt=head.attempts, ended_at=tx.now, reason=reason)
+        tx.change(attempts, _END, id=head.id, attempt=head.attempts, ended_at=tx.now, reason=reason)
         tx.effects.append(ClaimEnded(Claim(head.id, instance.uid, instance.fence)))
     return instance.fence + 1
 

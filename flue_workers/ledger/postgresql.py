@@ -1,21 +1,19 @@
 """The ledger on PostgreSQL. It keeps no session state, so a transaction pooler can stand in between."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 import asyncpg
 from sqlalchemy import Connection, NullPool, func, select
-from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.ext.asyncio import create_async_engine
-from sqlalchemy.util import await_, greenlet_spawn
 
 from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger.database import Database, T, Verb
 from flue_workers.ledger.postgresql_dialer import CONNECT_TIMEOUT, Dialer
-from flue_workers.ledger.transaction import Flavour, Row, Transaction
+from flue_workers.ledger.postgresql_transaction import PostgreSQLTransaction
 
 _STATEMENT_TIMEOUT = 30
 _TRIES = 4
@@ -32,18 +30,6 @@ _CONNECTION_ERRORS = (
     asyncpg.InvalidAuthorizationSpecificationError,
     asyncpg.InvalidCatalogNameError,
 )
-
-
-class _Transaction(Transaction):
-    flavour = Flavour(PGDialect_asyncpg())  # type: ignore[no-untyped-call]
-
-    def __init__(self, connection: Any) -> None:
-        super().__init__()
-        self._connection = connection
-
-    def _fetch(self, sql: str, values: list[Any]) -> Sequence[Row]:
-        rows: Sequence[Row] = await_(self._connection.fetch(sql, *values))
-        return rows
 
 
 class _NothingApplied(LedgerUnavailable):
@@ -68,7 +54,7 @@ class PostgreSQL(Database):
 
     async def write_statement(self, verb: Verb[T]) -> T:
         async with self._connection() as connection:
-            return await greenlet_spawn(verb, _Transaction(connection))
+            return await PostgreSQLTransaction(connection).run(verb)
 
     async def alter(self, change: Callable[[Connection], None]) -> None:
         engine = create_async_engine(
@@ -102,7 +88,7 @@ class PostgreSQL(Database):
             try:
                 if in_transaction:
                     await connection.execute(self._begin)
-                result = await greenlet_spawn(verb, _Transaction(connection))
+                result = await PostgreSQLTransaction(connection).run(verb)
             except TimeoutError:
                 raise
             except (*_CONNECTION_ERRORS, asyncpg.DeadlockDetectedError) as error:

@@ -167,7 +167,7 @@ def append_locked(tx: Transaction, uid: str, batch: Batch, number: int | None = 
 
 
 def _insert(tx: Transaction, uid: str, number: int, chunks: str | None, notes: str | None) -> None:
-    tx.rows(_APPEND, instance_uid=uid, number=number, chunks=chunks, notes=notes)
+    tx.change(batches, _APPEND, instance_uid=uid, number=number, chunks=chunks, notes=notes)
     tx.effects.append(Appended(uid, number, chunks))
 
 

@@ -121,12 +121,16 @@ class Transaction(ABC):
         rows = self.rows(query, **parameters)
         return rows[0] if rows else None
 
+    def change(self, table: Table, query: Query, /, **parameters: Any) -> None:
+        """Run a statement that writes to `table` and returns nothing, before any later read."""
+        self.rows(query, **parameters)
+
     def insert(self, table: Table, /, **values: Any) -> None:
-        self.rows(_insert(table, tuple(values)), **values)
+        self.change(table, _insert(table, tuple(values)), **values)
 
     def update(self, table: Table, key: str, /, **values: Any) -> None:
         """Change the row whose one-column primary key is `key`."""
-        self.rows(_update(table, tuple(values)), _key=key, **values)
+        self.change(table, _update(table, tuple(values)), _key=key, **values)
 
     def delete(self, table: Table, key: str, /) -> None:
         self.rows(_delete(table), _key=key)

@@ -11,6 +11,7 @@ from flue_api.origins import is_loopback
 from flue_api.server import Server
 from flue_workers.app import App
 from flue_workers.errors import SetupError
+from flue_workers.garbage import collect_less_often
 from flue_workers.open_files import raise_open_file_limit
 from flue_workers.settings import Settings
 
@@ -49,6 +50,7 @@ def require_credential(app: App, settings: Settings, host: str) -> None:
 def serve(app: App, settings: Settings, sock: socket.socket) -> None:
     raise_open_file_limit()
     api = create_api(app, settings)
+    collect_less_often()
     config = uvicorn.Config(
         Forwarding(api, settings.trusted_proxies),
         proxy_headers=False,

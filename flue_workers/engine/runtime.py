@@ -1,7 +1,6 @@
 """Everything that one event loop needs to serve an app."""
 
 import asyncio
-import os
 from collections.abc import Callable
 
 from flue_workers.app import App
@@ -86,11 +85,3 @@ class Runtime(Stores):
         await trace_export.flush()
         self.metrics.flush()
         await super().close()
-
-
-def preload(app: App) -> None:
-    """Get ready, before a worker forks, what its processes can share. Opens nothing."""
-    app.check()
-    trace_export.is_wanted()
-    os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
-    os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")

@@ -14,7 +14,7 @@ from flue_workers.address import Address
 from flue_workers.app import App
 from flue_workers.engine.bridge.models import streaming_stand_in
 from flue_workers.engine.calling import resolved
-from flue_workers.engine.runtime import preload
+from flue_workers.engine.preloading import silence_pydantic_ai
 from flue_workers.ledger import migrations
 from flue_workers.ledger.sqlite import SQLite
 from flue_workers.testing.report import CrashTestFailed, Moment, Report, Run
@@ -62,7 +62,8 @@ def _passed(report: Report) -> Report:
 
 async def _explore(app: App, agent: str, scenario: Sequence[Step], options: Options) -> Report:
     _check_arguments(scenario, options)
-    preload(app)
+    app.check()
+    silence_pydantic_ai()
     address = Address.root("default", agent, "crash-test")
     app.route(address)
     with ExitStack() as stack:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_ai import RunContext
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, CompactionThreshold
 from pydantic_ai.capabilities.compaction import CompactionRequest, CompactionResult
@@ -39,12 +38,10 @@ _SMALLEST_SLICE = 500
 
 
 @dataclass
-class Summarizer(AbstractCapability[Any]):
+class Summarizer:
     silence: SilenceWatch
 
-    async def compact_history(
-        self, ctx: RunContext[Any], request: CompactionRequest
-    ) -> CompactionResult | None:
+    async def compact(self, request: CompactionRequest) -> CompactionResult | None:
         messages = request.messages
         kept = _tail_length(messages)
         if not (transcript := "\n".join(_lines(messages[:-kept]))):
@@ -77,15 +74,13 @@ class Summarizer(AbstractCapability[Any]):
         return notes or "(no summary)", usage
 
 
-def default_compaction(
-    agent: AbstractAgent[Any, Any], silence: SilenceWatch
-) -> list[AbstractCapability[Any]]:
+def default_threshold(agent: AbstractAgent[Any, Any]) -> list[AbstractCapability[Any]]:
     own: list[AbstractCapability[Any]] = []
     agent.root_capability.apply(own.append)
     knows_window = isinstance(agent.model, Model) and agent.model.context_window is not None
     if knows_window and not any(isinstance(each, CompactionThreshold) for each in own):
-        return [CompactionThreshold(), Summarizer(silence)]
-    return [Summarizer(silence)]
+        return [CompactionThreshold()]
+    return []
 
 
 def _tail_length(messages: Sequence[ModelMessage]) -> int:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic_ai import RunContext
-from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
 from pydantic_ai.messages import ToolCallPart, ToolReturn
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolApproved, ToolDenied
@@ -18,14 +16,10 @@ from flue_workers.ledger.waits import Call, WaitKind
 
 
 @dataclass
-class Deferrals(AbstractCapability[Any]):
-    """Comes after the agent's own handlers, and so gets only the calls that they leave."""
-
+class Deferrals:
     reply: Reply
 
-    async def handle_deferred_tool_calls(
-        self, ctx: RunContext[Any], *, requests: DeferredToolRequests
-    ) -> DeferredToolResults:
+    async def resolve(self, requests: DeferredToolRequests) -> DeferredToolResults:
         needs = [self._need(call, "approval") for call in requests.approvals]
         needs += [self._need(call, "result") for call in requests.calls]
         answers = await answers_to(self.reply, needs)

@@ -25,8 +25,6 @@ from flue_workers.engine.bridge.steps import StepRecorder
 from flue_workers.engine.bridge.tools import ToolRecorder
 from flue_workers.engine.reply import Reply
 
-_SDKS_THAT_RETRY = ("openai", "anthropic")
-
 
 class Durability(AbstractCapability[Any]):
     def __init__(self, reply: Reply, silence: SilenceWatch, resume: ModelResponse | None) -> None:
@@ -81,9 +79,7 @@ class Durability(AbstractCapability[Any]):
         ):
             self._silence.pause()
             await limit.wait_for_turn()
-        if "max_retries" not in (model.settings or {}) and model.system in _SDKS_THAT_RETRY:
-            # Retries belong to the attempt, which counts them and keeps to the rate limit.
-            request_context.model_settings = {"max_retries": 0, **(request_context.model_settings or {})}
+        self._reply.runtime.models.adopt_client(model)
         self._silence.heard()
         return request_context
 

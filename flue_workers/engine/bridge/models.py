@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
+import httpx2
 from pydantic_ai import RunContext
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.messages import ModelMessage
@@ -13,6 +14,7 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
 from flue_workers.engine.bridge.pacing import Pacer
+from flue_workers.engine.scope import running_scope
 
 
 class Models:
@@ -26,7 +28,21 @@ class Models:
         if isinstance(agent.model, Model) and id(agent.model) not in self._entered:
             self._entered.add(id(agent.model))
             await self._stack.enter_async_context(agent.model)
-            self._pacer.attach(getattr(agent.model, "client", None))
+
+    def adopt_client(self, model: Model) -> None:
+        """The OpenAI and Anthropic SDKs keep their HTTP client here. Any other is left as it is."""
+        http = getattr(getattr(model, "client", None), "_client", None)
+        if isinstance(http, httpx2.AsyncClient) and self._on_response not in http.event_hooks["response"]:
+            http.event_hooks["response"].append(self._on_response)
+
+    async def _on_response(self, response: httpx2.Response) -> None:
+        if running_scope.get() is not None:
+            return  # A tool's own request, through the same client.
+        if response.is_error:
+            # Retries belong to the attempt, which counts them and keeps to the rate limit.
+            response.headers["x-should-retry"] = "false"
+        else:
+            self._pacer.pace(response)
 
     async def close(self) -> None:
         await self._stack.aclose()

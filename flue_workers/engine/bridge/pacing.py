@@ -17,12 +17,6 @@ class Pacer:
         self.open_streams = 0
         self._at_tick: set[asyncio.Event] = set()
 
-    def attach(self, sdk_client: object) -> None:
-        """The OpenAI and Anthropic SDKs keep their HTTP client here. Any other streams as it is."""
-        http = getattr(sdk_client, "_client", None)
-        if isinstance(http, httpx2.AsyncClient) and self._pace not in http.event_hooks["response"]:
-            http.event_hooks["response"].append(self._pace)
-
     def set_at_next_tick(self, due: asyncio.Event) -> None:
         """Streams move on together, so that their text also commits together."""
         if not self._at_tick:
@@ -34,7 +28,7 @@ class Pacer:
         while self._at_tick:
             self._at_tick.pop().set()
 
-    async def _pace(self, response: httpx2.Response) -> None:
+    def pace(self, response: httpx2.Response) -> None:
         is_events = response.headers.get("content-type", "").startswith("text/event-stream")
         if (
             is_events

@@ -13,11 +13,12 @@ from flue_workers.conversation import chunks
 from flue_workers.conversation.batch import conversation_id
 from flue_workers.conversation.encoding import jsonable
 from flue_workers.conversation.memory import Memory, continued_text
-from flue_workers.engine.bridge.compaction import default_compaction
+from flue_workers.engine.bridge.compaction import Summarizer, default_threshold
 from flue_workers.engine.bridge.deferrals import Deferrals
 from flue_workers.engine.bridge.delegation import delegation_toolset
 from flue_workers.engine.bridge.durability import Durability
 from flue_workers.engine.bridge.interruptions import Restart
+from flue_workers.engine.bridge.last_resort import LastResort
 from flue_workers.engine.bridge.models import streaming_stand_in
 from flue_workers.engine.bridge.releases import OutputRetriesExceeded
 from flue_workers.engine.bridge.silence import SilenceWatch
@@ -53,7 +54,11 @@ async def run_agent(reply: Reply, resume: ModelResponse | None = None) -> None:
                 deps=deps,
                 usage_limits=_NO_LIMITS,
                 toolsets=[delegation_toolset(runtime.app, definition)] if definition.delegates else None,
-                capabilities=[durability, Deferrals(reply), *default_compaction(agent, silence)],
+                capabilities=[
+                    durability,
+                    *default_threshold(agent),
+                    LastResort(Deferrals(reply), Summarizer(silence)),
+                ],
                 infer_name=False,
             )
     except OutputRetriesExceeded as error:

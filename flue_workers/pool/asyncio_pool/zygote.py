@@ -13,6 +13,7 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from flue_workers.garbage import collect_less_often
 from flue_workers.pool.asyncio_pool.wire import Exited, Forked, receive
 from flue_workers.pool.asyncio_pool.zygote_process import ChildMain, ZygoteProcess, flush_output, run_and_exit
 
@@ -37,6 +38,7 @@ class Zygote:
         # A collection writes to every object that it visits, which would unshare their pages.
         gc.collect()
         gc.freeze()
+        collect_less_often()
         self.pid = os.fork()
         if self.pid == 0:
             self._socket.close()

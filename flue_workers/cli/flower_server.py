@@ -32,6 +32,8 @@ def serve_flower(app: App, settings: Settings, host: str, port: int, login: str 
     from flue_workers.pool.commands import run_flower
 
     os.environ.pop(LOGIN_VARIABLE, None)
+    # Flower's own choice leaves out kwargs, which name an attempt's conversation.
+    os.environ.setdefault("FLOWER_TASKS_COLUMNS", "name,uuid,state,kwargs,received,runtime,worker")
     if login:
         os.environ[LOGIN_VARIABLE] = login  # Never an argument, which other users could read.
     run_flower(app, settings, [f"--address={host}", f"--port={port}"])

@@ -45,7 +45,7 @@ class App:
         concurrency: int | None = None,
         queue: str = "flue",
     ) -> AgentDefinition:
-        """Serve an agent at `/agents/{name}/{id}`. Times are in seconds and `max_cost` in US dollars."""
+        """Serve an agent at `/agents/{agent}/{name}`. Times are in seconds and `max_cost` in US dollars."""
         if name in self.agents:
             raise ValueError(f"There is already an agent named {name!r}.")
         self.agents[name] = AgentDefinition(

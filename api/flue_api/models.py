@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-Outcome = Literal["completed", "failed", "aborted"]
+from flue_workers.conversation.endings import Outcome
 
 
 class Wire(BaseModel):

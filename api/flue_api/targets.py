@@ -13,7 +13,7 @@ from flue_api.models import ErrorEnvelope
 from flue_api.server import Server, server_of
 from flue_workers.address import Address, is_storable
 from flue_workers.definition import AgentDefinition
-from flue_workers.engine.gates import Visit, pass_gates
+from flue_workers.engine.gates import Passage, pass_gates
 from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import invalid_request, stream_not_found
 from flue_workers.ledger import instances, stream
@@ -67,14 +67,14 @@ async def reach(connection: HTTPConnection, address: Address, *, write: bool, cr
     access.require(address, write=write)
     agent = server.runtime.app.route(address)[-1]
     if len(address.hops) > 1:
-        visit = Visit(
+        passage = Passage(
             method=connection.scope.get("method", "WEBSOCKET"),
             headers=connection.headers,
             query=connection.query_params,
             principal=access.principal,
             creates=creates,
         )
-        await pass_gates(server.runtime, address, visit)
+        await pass_gates(server.runtime, address, passage)
     return Target(server, access, address, agent)
 
 

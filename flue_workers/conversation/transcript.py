@@ -69,6 +69,10 @@ class Transcript:
         ]
         return {**self.response, "parts": parts}
 
+    def call_ids(self) -> set[str]:
+        parts = self.response["parts"] if self.response else []
+        return {part["toolCallId"] for part in parts if "toolCallId" in part}
+
     def open_calls(self) -> list[str]:
         parts = self.response["parts"] if self.response else []
         return [part["toolCallId"] for part in parts if part.get("state") == "input-available"]

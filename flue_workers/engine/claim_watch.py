@@ -41,7 +41,7 @@ class ClaimWatch:
 
     async def _check(self) -> None:
         watched = dict(self._watched)
-        standing = await self._stores.read(attempts.standing, list(watched)) if watched else {}
+        standing = await self._stores.read(attempts.still_held, list(watched)) if watched else {}
         for claim, stop in watched.items():
             if claim not in self._watched:
                 continue

@@ -115,7 +115,7 @@ async def _fire_schedules(runtime: Runtime, pool: list[WorkerRow]) -> None:
 
 async def _send_webhooks(runtime: Runtime, pool: list[WorkerRow]) -> None:
     """Each try is a task of its own, so no endpoint can hold up the drive."""
-    if not (able := [worker.id for worker in pool if worker.alive and not worker.draining]):
+    if not (able := [worker.id for worker in pool if worker.takes_work]):
         return
     lease = runtime.webhooks.lease
     limits = (lease, lease + runtime.settings.hard_limit_grace)

@@ -17,7 +17,7 @@ from flue_workers.ledger.state import Contents
 
 
 @dataclass(frozen=True, kw_only=True)
-class Visit:
+class Passage:
     method: str
     headers: Mapping[str, str]
     query: Mapping[str, str]
@@ -26,20 +26,21 @@ class Visit:
     creates: bool
 
 
-async def pass_gates(runtime: Runtime, address: Address, visit: Visit) -> None:
-    """Raises `Refusal` unless every gate above `address` lets the visit through."""
+async def pass_gates(runtime: Runtime, address: Address, passage: Passage) -> None:
+    """Raises `Refusal` unless every gate above `address` lets the passage through."""
     definitions = runtime.app.route(address)
     for parent, definition, hop in zip(address.lineage(), definitions, address.hops[1:], strict=False):
         if gate := definition.handlers.get("gate"):
             request = GateRequest(
                 agent=hop.agent,
                 name=hop.name,
-                method=visit.method,
-                headers=visit.headers,
-                query=visit.query,
-                principal=visit.principal,
+                method=passage.method,
+                headers=passage.headers,
+                query=passage.query,
+                principal=passage.principal,
             )
-            if await _ask(runtime, parent, gate, request, creates=visit.creates) is False:
+            answer = await _ask(runtime, parent, gate, request, creates=passage.creates)
+            if answer is not None and not answer:
                 raise Refusal(403, "forbidden", f"{parent.path} does not let this request reach its child.")
 
 

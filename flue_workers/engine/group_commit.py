@@ -8,7 +8,7 @@ from contextvars import Context
 from flue_workers.engine.stores import Stores
 from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger import stream
-from flue_workers.ledger.stream import Append, Receipt
+from flue_workers.ledger.stream import Append, AppendResult
 
 log = logging.getLogger(__name__)
 
@@ -16,13 +16,13 @@ log = logging.getLogger(__name__)
 class GroupCommit:
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
-        self._waiting: list[tuple[Append, asyncio.Future[Receipt | None]]] = []
+        self._waiting: list[tuple[Append, asyncio.Future[AppendResult | None]]] = []
         self._writing: asyncio.Task[None] | None = None
         self._at_tick: set[Callable[[], None]] = set()
 
-    async def write(self, append: Append) -> Receipt:
+    async def write(self, append: Append) -> AppendResult:
         """Commit with the next group, or alone if that fails. Raises `Superseded` if the claim has ended."""
-        result: asyncio.Future[Receipt | None] = asyncio.get_running_loop().create_future()
+        result: asyncio.Future[AppendResult | None] = asyncio.get_running_loop().create_future()
         self._waiting.append((append, result))
         self._writing = self._writing or asyncio.create_task(self._write_groups(), context=Context())
         return await result or await self._stores.persist(stream.append, append)
@@ -42,14 +42,14 @@ class GroupCommit:
         try:
             while self._waiting:
                 group, self._waiting = self._waiting, []
-                receipts = await self._write_group([append for append, _ in group])
-                for (_, result), receipt in zip(group, receipts, strict=True):
+                results = await self._write_group([append for append, _ in group])
+                for (_, result), written in zip(group, results, strict=True):
                     if not result.done():
-                        result.set_result(receipt)
+                        result.set_result(written)
         finally:
             self._writing = None
 
-    async def _write_group(self, appends: list[Append]) -> list[Receipt | None]:
+    async def _write_group(self, appends: list[Append]) -> list[AppendResult | None]:
         try:
             return await self._stores.write_statement(stream.append_many, appends)
         except Exception as error:

@@ -15,7 +15,7 @@ from flue_workers.engine.group_commit import GroupCommit
 from flue_workers.errors import Superseded
 from flue_workers.ledger.attempts import Started
 from flue_workers.ledger.rows import Claim
-from flue_workers.ledger.stream import Append, Receipt
+from flue_workers.ledger.stream import Append, AppendResult
 
 
 class Journal:
@@ -32,7 +32,7 @@ class Journal:
         self.memory = memory
         #: The number of the last committed batch.
         self.head = started.head
-        self.receipt = Receipt(started.instance.admitted_seq, started.instance.state_version)
+        self.last_write = AppendResult(started.instance.admitted_seq, started.instance.state_version)
         self.noted_bytes = 0
         self._group = group
         self._claim = claim
@@ -124,7 +124,7 @@ class Journal:
             while self._is_due and self._buffer:
                 batch, self._buffer, self._is_due = self._buffer, Batch(), False
                 append = Append.of(self._claim, self.head + 1, batch)
-                self.receipt = await self._group.write(append)
+                self.last_write = await self._group.write(append)
                 self.head += 1
                 self.noted_bytes += len(append.notes or "")
         except Exception as error:

@@ -16,7 +16,7 @@ from flue_workers.ledger.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
-_BEATS_PER_LEASE = 3
+_HEARTBEATS_PER_LEASE = 3
 _BROKER_CHECK_EVERY = 0.5
 
 
@@ -29,11 +29,11 @@ class Membership:
         self._name = name
         self._slots = slots
         self._agents = agents
-        self._interval = runtime.settings.lease / _BEATS_PER_LEASE
+        self._interval = runtime.settings.lease / _HEARTBEATS_PER_LEASE
         self._loop = asyncio.get_running_loop()
         self._reports: deque[Callable[[Transaction], object]] = deque()
         self._reported = asyncio.Event()
-        self._beat_now = asyncio.Event()
+        self._heartbeat_now = asyncio.Event()
         self._left = asyncio.Event()
         self._is_draining = False
         self._has_broker = True
@@ -55,7 +55,7 @@ class Membership:
 
     def drain(self) -> None:
         self._is_draining = True
-        self._signal(self._beat_now)
+        self._signal(self._heartbeat_now)
 
     def leave(self) -> None:
         self._signal(self._left)
@@ -63,7 +63,7 @@ class Membership:
     async def run(self, held: Callable[[], list[Claim]]) -> None:
         duties = [
             asyncio.create_task(self._left.wait()),
-            asyncio.create_task(self._beat()),
+            asyncio.create_task(self._heartbeat()),
             asyncio.create_task(self._renew_locks(held)),
             asyncio.create_task(self._watch_broker()),
             asyncio.create_task(self._send_reports()),
@@ -84,27 +84,27 @@ class Membership:
         with suppress(RuntimeError):  # The loop has already closed.
             self._loop.call_soon_threadsafe(event.set)
 
-    async def _beat(self) -> None:
+    async def _heartbeat(self) -> None:
         is_known = False
         while True:
             try:
                 if not is_known:
                     await migrations.migrate(self._runtime.ledger)
-                await self._beat_once()
+                await self._heartbeat_once()
                 if not is_known:
                     log.info("Worker %s is ready, with %d slots.", self._name, self._slots)
                     self._runtime.tasks.ensure_drive()
                 is_known = True
             except LedgerUnavailable as error:
                 log.warning("The heartbeat cannot reach the ledger. %s", error)
-            timer = self._loop.call_later(self._interval, self._beat_now.set)
-            await self._beat_now.wait()
+            timer = self._loop.call_later(self._interval, self._heartbeat_now.set)
+            await self._heartbeat_now.wait()
             timer.cancel()
-            self._beat_now.clear()
+            self._heartbeat_now.clear()
 
-    async def _beat_once(self) -> None:
+    async def _heartbeat_once(self) -> None:
         await self._runtime.write_statement(
-            workers.beat,
+            workers.heartbeat,
             self._worker_id,
             name=self._name,
             slots=self._slots,
@@ -123,7 +123,7 @@ class Membership:
         while True:
             if await self._runtime.redis.answers() != self._has_broker:
                 self._has_broker = not self._has_broker
-                self._beat_now.set()
+                self._heartbeat_now.set()
             await asyncio.sleep(_BROKER_CHECK_EVERY)
 
     async def _send_reports(self) -> None:
@@ -137,7 +137,7 @@ class Membership:
     async def _sign_off(self) -> None:
         """Hand back whatever is left, so that nobody waits for this worker's lease to lapse."""
         self._is_draining = True
-        await self._beat_once()
+        await self._heartbeat_once()
         while self._reports:
             await self._runtime.write(self._reports.popleft())
         for claim in await self._runtime.read(recovery.held_by, self._worker_id):

@@ -81,11 +81,11 @@ class Reply:
     async def join_inputs(self) -> list[ModelRequestPart]:
         """At a turn boundary, take in messages sent since. Returns them as the model should see them."""
         journal = self.journal
-        if journal.receipt.admitted_seq <= self._seen_seq:
+        if journal.last_write.admitted_seq <= self._seen_seq:
             return []
         # Recovery applies joined input at once, so the turn before it must be in the ledger first.
         await journal.commit()
-        self._seen_seq = journal.receipt.admitted_seq
+        self._seen_seq = journal.last_write.admitted_seq
         self._unapplied += await self.runtime.persist(attempts.join, self.claim, self._joined_seq)
         self._joined_seq = self._unapplied[-1].seq if self._unapplied else self._joined_seq
         known = len(journal.memory.pending)

@@ -20,6 +20,7 @@ from flue_workers.engine.roster import Roster
 from flue_workers.engine.state import StateEditor
 from flue_workers.engine.stores import P, Stores, T, Verb
 from flue_workers.engine.threads import TracedThreads
+from flue_workers.engine.turnstile import Turnstile
 from flue_workers.errors import InstanceDeleted, Superseded
 from flue_workers.settings import Settings
 
@@ -48,6 +49,7 @@ class Runtime(Stores):
         self.socket_census = SocketCensus(self.redis)
         self.retention = Retention(self, self.socket_census)
         self.models = Models()
+        self.turnstile = Turnstile()
         self.threads = TracedThreads(settings.slots + _SPARE_THREADS, "tool")
         self.rate_limits = {
             name: RateLimit(self.redis, name, rate) for name, rate in app.model_rate_limits.items()

@@ -55,7 +55,7 @@ _END = Query(
     .where(attempts.c.submission_id == bindparam("id"), attempts.c.number == bindparam("attempt"))
     .values(bound("ended_at", "reason"))
 )
-_STANDING = Query(
+_STILL_HELD = Query(
     lambda flavour: (
         select(_of.id, _of.abort_requested, schema.instances.c.fence)
         .join_from(schema.submissions, schema.instances)
@@ -136,8 +136,8 @@ def end_claim(tx: Transaction, instance: InstanceRow, head: SubmissionRow, reaso
     return instance.fence + 1
 
 
-def standing(tx: Transaction, claims: list[Claim]) -> dict[Claim, bool]:
+def still_held(tx: Transaction, claims: list[Claim]) -> dict[Claim, bool]:
     """For each claim that still stands, whether its submission was asked to abort."""
-    rows = tx.rows(_STANDING, ids=[claim.submission for claim in claims])
+    rows = tx.rows(_STILL_HELD, ids=[claim.submission for claim in claims])
     current = {(row["id"], row["fence"]): bool(row["abort_requested"]) for row in rows}
     return {claim: current[key] for claim in claims if (key := (claim.submission, claim.fence)) in current}

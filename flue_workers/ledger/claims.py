@@ -125,7 +125,8 @@ def claim_oldest(tx: Transaction, backlog: Backlog, worker_ids: list[str]) -> No
     """Give one of the backlog's oldest submissions to each of `worker_ids`."""
     oldest = tx.rows(_OLDEST, tenant=backlog.tenant, agent=backlog.agent, most=len(worker_ids))
     for row, worker_id in zip(oldest, worker_ids, strict=False):
-        instance = instances.lock(tx, row["instance_uid"])
+        # Waiting here would hold up every tenant. One that is passed over is claimed by the next pass.
+        instance = instances.try_lock(tx, row["instance_uid"])
         head = instance and submissions.head(tx, instance)
         if instance and head and head.status == "ready":
             instances.save(tx, instance, fence=instance.fence + 1)

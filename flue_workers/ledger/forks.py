@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from flue_workers.address import Address
 from flue_workers.conversation import forking
-from flue_workers.conversation.encoding import Json
-from flue_workers.conversation.inputs import Attachment, Message
 from flue_workers.definition import AgentDefinition
 from flue_workers.errors import stream_not_found
 from flue_workers.ledger import admission, instances, schema, state, stream
@@ -61,20 +59,13 @@ def fork(tx: Transaction, request: Fork, limits: Settings) -> Forked:
             tx,
             target,
             admission.Sending(
-                agent=request.agent, message=_message(tx, source.uid, stored), when_busy="join"
+                agent=request.agent, message=stream.restored_message(tx, source.uid, stored), when_busy="join"
             ),
             limits,
         )
         for stored in again
     ]
     return Forked(target.uid, admitted[0].submission_id if admitted else None)
-
-
-def _message(tx: Transaction, uid: str, stored: Json) -> Message:
-    files = [
-        Attachment(f["mediaType"], _bytes_of(tx, uid, f["id"]), f.get("filename")) for f in stored["files"]
-    ]
-    return Message(stored["body"], tuple(files), stored["signal"])
 
 
 def _bytes_of(tx: Transaction, uid: str, attachment_id: str) -> bytes:

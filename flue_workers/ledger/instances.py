@@ -29,6 +29,7 @@ _AT = INSTANCE.where(instances.c.address_key == bindparam("key"))
 _WITH_UID = INSTANCE.where(instances.c.uid == bindparam("uid"))
 _FIND, _LOCK_AT = Query(_AT), _locking(_AT)
 _GET, _LOCK = Query(_WITH_UID), _locking(_WITH_UID)
+_TRY_LOCK = Query(_WITH_UID.with_for_update(key_share=True, skip_locked=True))
 _CREATE = Query(
     lambda flavour: (
         flavour.insert(instances)
@@ -69,6 +70,11 @@ def lock_at(tx: Transaction, address: Address) -> InstanceRow | None:
 
 def lock(tx: Transaction, uid: str) -> InstanceRow | None:
     return _one(tx, _LOCK, uid=uid)
+
+
+def try_lock(tx: Transaction, uid: str) -> InstanceRow | None:
+    """Like `lock`, but gives None rather than wait."""
+    return _one(tx, _TRY_LOCK, uid=uid)
 
 
 def hold(tx: Transaction, authority: Authority) -> InstanceRow:

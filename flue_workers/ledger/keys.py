@@ -13,7 +13,6 @@ from flue_workers.ledger.transaction import NOW, Query, Row, Transaction
 
 KEY_PREFIX = "flk_"
 TOKEN_PREFIX = "flt_"
-_SWEEP = 20
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,6 @@ _FIND = Query(select(api_keys).where(api_keys.c.secret_hash == bindparam("hash")
 _LIST = Query(select(api_keys).where(_IS_KEY).order_by(api_keys.c.id))
 _VALID = Query(lambda flavour: select(api_keys.c.id).where(flavour.among(api_keys.c.id, "ids"), _IS_VALID))
 _REVOKE = Query(api_keys.delete().where(api_keys.c.id == bindparam("id")).returning(api_keys.c.id))
-_EXPIRED = select(api_keys.c.id).where(api_keys.c.expires_at <= NOW).limit(bindparam("most"))
-_SWEEP_EXPIRED = Query(api_keys.delete().where(api_keys.c.id.in_(_EXPIRED.with_for_update(skip_locked=True))))
 
 
 def _key(row: Row) -> Key:
@@ -59,8 +56,7 @@ def create_key(tx: Transaction, tenant: str) -> tuple[Key, str]:
 def create_token(
     tx: Transaction, grant: Principal, lifetime: float, issuer_id: str | None
 ) -> tuple[Key, str]:
-    """Revoking the key that issued it revokes it too. Each new token clears away some expired ones."""
-    tx.rows(_SWEEP_EXPIRED, most=_SWEEP)
+    """Revoking the key that issued it revokes it too."""
     token = Key(new_id("tok"), grant.tenant, tx.now, grant.scope, grant.readonly, tx.now + lifetime)
     return _store(tx, token, TOKEN_PREFIX, issuer_id)
 

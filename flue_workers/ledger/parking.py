@@ -5,7 +5,7 @@ that clock, and the parent is charged the longest one's time when it wakes.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flue_workers.conversation import chunks, endings
 from flue_workers.conversation.batch import Batch
@@ -49,7 +49,8 @@ def park(tx: Transaction, claim: Claim, parking: Parking, limits: Settings) -> N
     clock = {"time_left": head.deadline - tx.now, "deadline": None, "ready_at": tx.now}
     submissions.save(tx, head, status="waiting", **clock, **attempts.UNCLAIMED, **vars(parking.spent))
 
-    delegated = sum(wait.child_id is not None for wait in waits.of_submission(tx, head.id))
+    earlier = waits.of_submission(tx, head.id)
+    delegated = sum(wait.child_id is not None for wait in earlier)
     # Waits are listed by id, and a person should see them in the order in which the model asked.
     wait_ids = sorted(new_id("wait") for _ in parking.calls)
     for wait_id, call in zip(wait_ids, parking.calls, strict=True):
@@ -57,11 +58,13 @@ def park(tx: Transaction, claim: Claim, parking: Parking, limits: Settings) -> N
             delegated += 1
             _delegate(tx, instance, head, call, parking, limits, delegated)
         else:
+            if call.kind == "interrupted" and any(wait.call.id == call.id for wait in earlier):
+                call = replace(call, is_asked_again=True)
             expires_at = parking.expires_after and tx.now + parking.expires_after
             wait = waits.get(tx, waits.add(tx, head, call, wait_id=wait_id, expires_at=expires_at))
             assert wait is not None
             tx.effects.append(Asked(instance, wait.request(seen_from=instance.uid)))
-    _review(tx, instance, head)
+    review_held(tx, instance, head)
 
 
 def _delegate(
@@ -99,13 +102,13 @@ def review(tx: Transaction, uid: str) -> None:
         return
     waits.mark_seen(tx, uid)
     if (head := submissions.head(tx, instance)) and head.status == "waiting":
-        _review(tx, instance, head)
+        review_held(tx, instance, head)
 
 
-def _review(tx: Transaction, instance: InstanceRow, head: SubmissionRow) -> None:
+def review_held(tx: Transaction, instance: InstanceRow, head: SubmissionRow) -> None:
     asked = waits.of_submission(tx, head.id)
     for wait in asked:
-        if _has_expired(tx, wait):
+        if has_expired(tx, wait):
             waits.record_answer(tx, wait, EXPIRED)
     _show_approvals(tx, instance, head, asked)
     if all(wait.answer is not None for wait in asked):
@@ -116,7 +119,7 @@ def _review(tx: Transaction, instance: InstanceRow, head: SubmissionRow) -> None
         tx.effects.append(DriveDue())
 
 
-def _has_expired(tx: Transaction, wait: Wait) -> bool:
+def has_expired(tx: Transaction, wait: Wait) -> bool:
     return wait.answer is None and wait.expires_at is not None and wait.expires_at <= tx.now
 
 
@@ -140,65 +143,3 @@ def _unanswered(tx: Transaction, asked: list[Wait]) -> list[Wait]:
         if wait.answer is None:
             found += _unanswered(tx, waits.of_submission(tx, wait.child_id)) if wait.child_id else [wait]
     return found
-
-
-def answer(tx: Transaction, instance: InstanceRow, call_id: str, given: Json) -> None:
-    """Answer a request of `instance` or of a descendant. The first answer wins."""
-    wait = _find(tx, instance, call_id)
-    owner = instances.lock(tx, wait.instance_uid)
-    if owner is None or (current := waits.get(tx, wait.id)) is None:
-        raise _no_such_request()
-    if _has_expired(tx, current):
-        current.answer = EXPIRED
-    if current.answer is None:
-        _check_fits(current.call, given)
-        waits.record_answer(tx, current, given)
-        head = submissions.head(tx, owner)
-        assert head is not None
-        _review(tx, owner, head)
-    elif current.answer != given:
-        raise _too_late(current.answer)
-
-
-def _find(tx: Transaction, instance: InstanceRow, call_id: str) -> Wait:
-    if call_id.isascii() and call_id.isprintable() and (wait := waits.get(tx, call_id)):
-        owner = instances.get(tx, wait.instance_uid)
-        found = [wait] if owner and instance.address.holds(owner.address) else []
-    else:
-        found = [wait for wait in waits.of_instance(tx, instance.uid) if wait.call.id == call_id]
-    if not found or found[-1].call.kind == "delegation":
-        raise _no_such_request()
-    return found[-1]
-
-
-def _check_fits(call: Call, given: Json) -> None:
-    if call.kind == "result" and given["approved"] and "result" not in given:
-        raise Refusal(
-            400, "invalid_request", "This call waits for a `result`.", "Give one, or deny the call."
-        )
-    if "result" in given and (call.kind, given["approved"]) not in (("result", True), ("interrupted", False)):
-        # Ignoring it would run a call whose sender believes that it is done.
-        raise Refusal(
-            400,
-            "invalid_request",
-            "This answer cannot carry a `result`.",
-            "Give one with `approved: true` to a call that waits for it, "
-            "or with `approved: false` to an interrupted call that need not run again.",
-        )
-    if call.kind != "approval" and "input" in given:
-        raise Refusal(
-            400, "invalid_request", "Only a call that waits for approval can be given another `input`."
-        )
-
-
-def _no_such_request() -> Refusal:
-    return Refusal(404, "approval_not_found", "No tool call with that id has asked for an answer.")
-
-
-def _too_late(answer: Json) -> Refusal:
-    if answer == waits.WITHDRAWN:
-        return Refusal(409, "approval_conflict", "The submission ended before this request was answered.")
-    message = (
-        "The request has expired." if answer == EXPIRED else "The request already has a different answer."
-    )
-    return Refusal(409, "approval_conflict", message, meta={"approved": answer["approved"]})

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
-from flue_workers.conversation.inputs import Attachment, Message
 from flue_workers.definition import AgentDefinition
 from flue_workers.errors import Refusal
 from flue_workers.ledger import admission, instances, schema, stream, submissions
@@ -35,17 +34,11 @@ def retry(
     if earlier := tx.rows(_RETRIED_BY, id=failed.id)[0]["retried_by"]:
         return Retried(earlier, deduplicated=True)
     sending = admission.Sending(
-        agent=agent, message=_message_of(tx, failed), when_busy="queue", traceparent=traceparent
+        agent=agent,
+        message=stream.restored_message(tx, failed.instance_uid, submissions.message(tx, failed.id)),
+        when_busy="queue",
+        traceparent=traceparent,
     )
     admission.admit_to(tx, instance, sending, limits)
     tx.update(schema.submissions, failed.id, retried_by=sending.id)
     return Retried(sending.id, deduplicated=False)
-
-
-def _message_of(tx: Transaction, submission: SubmissionRow) -> Message:
-    stored, files = submissions.message(tx, submission.id), []
-    for file in stored["files"]:
-        found = stream.read_attachment(tx, submission.instance_uid, file["id"])
-        assert found is not None
-        files.append(Attachment(*found, file.get("filename")))
-    return Message(stored["body"], tuple(files), stored.get("signal"))

@@ -113,5 +113,9 @@ class WorkerRow:
     started_at: float
     alive: bool
 
+    @property
+    def takes_work(self) -> bool:
+        return self.alive and not self.draining
+
     def takes(self, agent: str) -> bool:
-        return self.alive and not self.draining and agent in self.agents
+        return self.takes_work and agent in self.agents

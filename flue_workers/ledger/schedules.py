@@ -22,7 +22,9 @@ from flue_workers.ledger.transaction import NOW, Query, Row, Transaction
 
 log = logging.getLogger(__name__)
 
-_CHECK_EVERY = 2.0
+_CHECK_EVERY = 1.5
+#: Beat ticks every second, so a check that comes later than this was held up.
+_LATE = 1.0
 _MAX_CRASHES = 3
 
 
@@ -132,6 +134,9 @@ def fire(tx: Transaction, seen: ScheduleRow, workers: list[WorkerRow], chosen: s
         if schedule.deadline is not None and schedule.deadline <= tx.now:
             log.warning("Callback %s of %s ran out of time.", schedule.callback, instance.path)
             _advance(tx, schedule)
+        elif tx.now - schedule.due_at > _LATE:
+            # The ledger may have been down, and then its worker has had no chance of a heartbeat yet.
+            _save(tx, schedule, due_at=tx.now + _CHECK_EVERY)
         elif holder is None or not holder.alive:
             _release(tx, schedule, blamed=True)
         else:

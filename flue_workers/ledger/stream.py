@@ -8,6 +8,7 @@ from sqlalchemy.dialects import postgresql
 
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import Json, dumps, loads
+from flue_workers.conversation.inputs import Attachment, Message
 from flue_workers.ledger.effects import Appended
 from flue_workers.ledger.instances import hold
 from flue_workers.ledger.rows import Claim
@@ -28,7 +29,7 @@ class Append(NamedTuple):
         return cls(claim, number, _encoded(batch.chunks), _encoded(batch.notes))
 
 
-class Receipt(NamedTuple):
+class AppendResult(NamedTuple):
     """What an attempt learns from a write without asking."""
 
     admitted_seq: int
@@ -122,7 +123,7 @@ _ATTACHMENT = Query(
 )
 
 
-def append_many(tx: Transaction, appends: Sequence[Append]) -> list[Receipt | None]:
+def append_many(tx: Transaction, appends: Sequence[Append]) -> list[AppendResult | None]:
     """Commit many attempts' batches together. One that gets None was not written, and needs `append`."""
     if not tx.flavour.is_postgresql:
         return [_append_if_held(tx, append) for append in appends]
@@ -135,28 +136,28 @@ def append_many(tx: Transaction, appends: Sequence[Append]) -> list[Receipt | No
         notes=[append.notes for append in appends],
     )
     written = {
-        (row["uid"], row["number"]): Receipt(row["admitted_seq"], row["state_version"]) for row in rows
+        (row["uid"], row["number"]): AppendResult(row["admitted_seq"], row["state_version"]) for row in rows
     }
-    receipts = [written.get((append.claim.instance, append.number)) for append in appends]
+    results = [written.get((append.claim.instance, append.number)) for append in appends]
     tx.effects += [
         Appended(append.claim.instance, append.number, append.chunks)
-        for append, receipt in zip(appends, receipts, strict=True)
-        if receipt
+        for append, result in zip(appends, results, strict=True)
+        if result
     ]
-    return receipts
+    return results
 
 
-def _append_if_held(tx: Transaction, append: Append) -> Receipt | None:
+def _append_if_held(tx: Transaction, append: Append) -> AppendResult | None:
     if (row := tx.row(_FENCE, uid=append.claim.instance, fence=append.claim.fence)) is None:
         return None
     _insert(tx, append.claim.instance, append.number, append.chunks, append.notes)
-    return Receipt(row["admitted_seq"], row["state_version"])
+    return AppendResult(row["admitted_seq"], row["state_version"])
 
 
-def append(tx: Transaction, append: Append) -> Receipt:
+def append(tx: Transaction, append: Append) -> AppendResult:
     instance = hold(tx, append.claim)
     _insert(tx, instance.uid, append.number, append.chunks, append.notes)
-    return Receipt(instance.admitted_seq, instance.state_version)
+    return AppendResult(instance.admitted_seq, instance.state_version)
 
 
 def append_locked(tx: Transaction, uid: str, batch: Batch, number: int | None = None) -> int:
@@ -213,3 +214,13 @@ def read_since(tx: Transaction, uid: str, first: int | None) -> Batch:
 def read_attachment(tx: Transaction, uid: str, attachment_id: str) -> tuple[str, bytes] | None:
     row = tx.row(_ATTACHMENT, uid=uid, id=attachment_id)
     return None if row is None else (row["media_type"], row["data"])
+
+
+def restored_message(tx: Transaction, uid: str, stored: Json) -> Message:
+    """A stored message, with copies of its attachments, to be sent again."""
+    files = []
+    for file in stored["files"]:
+        found = read_attachment(tx, uid, file["id"])
+        assert found is not None
+        files.append(Attachment(*found, file.get("filename")))
+    return Message(stored["body"], tuple(files), stored.get("signal"))

@@ -16,7 +16,6 @@ SUBMISSION = select(*(submissions.c[name] for name in _FIELDS))
 IS_QUEUED = submissions.c.status == constant("queued")
 IS_READY = submissions.c.status == constant("ready")
 IS_RUNNING = submissions.c.status == constant("running")
-IS_WAITING = submissions.c.status == constant("waiting")
 
 _GET = Query(SUBMISSION.where(submissions.c.id == bindparam("id")))
 _AFTER = Query(

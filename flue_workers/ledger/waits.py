@@ -28,6 +28,8 @@ class Call:
     #: How often it had started, which tells one interruption of it from the next.
     starts: int = 0
     metadata: Json | None = None
+    #: An earlier request had this call's id. A late answer to that one must not count for this one.
+    is_asked_again: bool = False
 
 
 @dataclass
@@ -45,7 +47,9 @@ class Wait:
     def request(self, *, seen_from: str) -> Json:
         """Its wire form. Call ids are unique only within an instance, so others are given the wait's id."""
         return present(
-            toolCallId=self.call.id if seen_from == self.instance_uid else self.id,
+            toolCallId=self.call.id
+            if seen_from == self.instance_uid and not self.call.is_asked_again
+            else self.id,
             toolName=self.call.tool_name,
             kind=self.call.kind,
             path=self.path,

@@ -11,7 +11,7 @@ from flue_workers.ledger.transaction import NOW, Query, Transaction, bound
 IS_ALIVE = workers.c.alive_until > NOW
 
 _RENEWED = {"draining": bindparam("draining"), "alive_until": NOW + bindparam("lease")}
-_BEAT = Query(
+_HEARTBEAT = Query(
     lambda flavour: (
         flavour.insert(workers)
         .values(**bound("id", "name", "slots", "agents"), started_at=NOW, **_RENEWED)
@@ -27,10 +27,12 @@ _FORGET = Query(
 )
 
 
-def beat(
+def heartbeat(
     tx: Transaction, worker_id: str, *, name: str, slots: int, agents: list[str], draining: bool, lease: float
 ) -> None:
-    tx.rows(_BEAT, id=worker_id, name=name, slots=slots, agents=dumps(agents), draining=draining, lease=lease)
+    tx.rows(
+        _HEARTBEAT, id=worker_id, name=name, slots=slots, agents=dumps(agents), draining=draining, lease=lease
+    )
 
 
 def all_workers(tx: Transaction) -> list[WorkerRow]:

@@ -18,7 +18,6 @@ from flue_workers.engine.live_instance import LiveInstance
 from flue_workers.ledger import (
     effects,
     instances,
-    parking,
     recovery,
     reports,
     schedules,
@@ -29,6 +28,7 @@ from flue_workers.ledger import (
 )
 from flue_workers.ledger.admission import Sending
 from flue_workers.ledger.agenda import agenda
+from flue_workers.ledger.answers import answer_request
 from flue_workers.testing.job import Job
 from flue_workers.testing.offline import OfflineRuntime
 from flue_workers.testing.report import Run
@@ -54,7 +54,13 @@ class Stage:
         try:
             agents = list(self._app.agents)
             await self._runtime.write(
-                workers.beat, _WORKER, name=_WORKER, slots=1, agents=agents, draining=False, lease=_FOREVER
+                workers.heartbeat,
+                _WORKER,
+                name=_WORKER,
+                slots=1,
+                agents=agents,
+                draining=False,
+                lease=_FOREVER,
             )
             for step in scenario:
                 await self._take(step, initial_data)
@@ -98,7 +104,7 @@ class Stage:
     async def _answer(self, request: Json, answer: Json) -> None:
         instance = await self._runtime.read(instances.get, self._uid)
         assert instance is not None
-        await self._runtime.write(parking.answer, instance, request["toolCallId"], answer)
+        await self._runtime.write(answer_request, instance, request["toolCallId"], answer)
 
     async def _work_until_idle(self) -> None:
         while True:

@@ -202,3 +202,15 @@ def test_a_scenario_that_proves_nothing_fails_and_says_why():
     assert "did not finish within 0.5 s" in str(failure(shop(hang), timeout=0.5))
     with pytest.raises(TypeError, match="list of steps"):
         crash_test(shop(pay), "shop", "Pay.")
+
+
+def test_an_output_function_that_was_cut_off_does_not_run_again():
+    async def pay(cents: int) -> str:
+        return charge(cents)
+
+    app = App()
+    app.agent(
+        "shop", Agent(script(Call("final_result", cents=5), "Check the payment."), output_type=[pay, str])
+    )
+    report = crash_test(app, "shop", ["Pay it."])
+    assert {run.crash.point for run in report.crashed} >= {"tool_call", "tool_ran"}

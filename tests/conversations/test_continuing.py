@@ -32,3 +32,9 @@ def test_a_body_that_stays_open_after_its_last_event_is_a_whole_reply(module_clu
     model.queue(tag, Raw([*chat_stream("All ", "said.").steps, STALL]))
     assert module_cluster.conversation().ask(f"tag={tag}") == "All said."
     assert model.calls(tag)["requests"] == 1
+
+
+def test_a_row_that_rightly_comes_twice_is_kept(module_cluster, model, tag):
+    row = "0, 0, 1, 2, 3, 4, 5, 0, 0, 0\n"
+    model.queue(tag, chat_stream(row, CUT), chat_stream(row, "1, 1"))
+    assert module_cluster.conversation().ask(f"tag={tag}") == row + row + "1, 1"

@@ -37,7 +37,7 @@ async def runtime(postgres_url, redis_url, monkeypatch):
     runtime = Runtime(app, settings)
     await migrations.migrate(runtime.ledger)
     await runtime.write(
-        workers.beat, "w", name="w", slots=9, agents=list(app.agents), draining=False, lease=600
+        workers.heartbeat, "w", name="w", slots=9, agents=list(app.agents), draining=False, lease=600
     )
     await runtime.roster.candidates(app.agents["plain"])
     yield runtime

@@ -27,7 +27,7 @@ class Ledger:
         return await self(admission.admit, address, [True], sending, limits or Settings())
 
     async def add_worker(self, slots=10):
-        await self(workers.beat, "w", name="w", slots=slots, agents=["a"], draining=False, lease=600)
+        await self(workers.heartbeat, "w", name="w", slots=slots, agents=["a"], draining=False, lease=600)
 
     def last(self, kind):
         return next(effect for effect in reversed(self.effects) if isinstance(effect, kind))

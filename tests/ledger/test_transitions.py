@@ -5,21 +5,26 @@ import asyncio
 import pytest
 
 from flue_workers.address import Address
-from flue_workers.conversation import endings
+from flue_workers.conversation import chunks, endings
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.usage import Usage
 from flue_workers.errors import InstanceDeleted, Refusal, Superseded
 from flue_workers.ledger import (
     attempts,
+    claims,
     deletion,
     effects,
     instances,
+    parking,
     recovery,
+    reports,
     settlement,
     stream,
     submissions,
 )
+from flue_workers.ledger.answers import answer_request
 from flue_workers.ledger.stream import Append
+from flue_workers.ledger.waits import Call
 from flue_workers.settings import Settings
 from tests.ledger.conftest import HERE
 
@@ -141,4 +146,23 @@ async def test_an_abort_that_beats_the_settlement_decides_it(ledger):
         (1, "aborted"),
         (2, "aborted"),
     ]
+    assert await statuses(ledger) == ["ready"]
+
+
+async def test_a_repeated_approval_does_not_answer_a_later_question_about_that_call(ledger):
+    async def park(claim, call):
+        await ledger(parking.park, claim, parking.Parking([call], Usage(), None, {}, None), Settings())
+
+    claim = await running(ledger)
+    await ledger(stream.append, Append.of(claim, 1, Batch([chunks.message_started("m", claim.submission)])))
+    await park(claim, Call("approval", "call", "pay", {}))
+    instance = await ledger(instances.find, HERE)
+    await ledger(answer_request, instance, "call", {"approved": True})
+    await ledger(lambda tx: claims.claim_oldest(tx, claims.backlogs(tx)[0], ["w"]))
+    await park(ledger.last(effects.AttemptDue).claim, Call("interrupted", "call", "pay", {}, starts=1))
+
+    await ledger(answer_request, instance, "call", {"approved": True})
+    assert await statuses(ledger) == ["waiting"]
+    (request,) = await ledger(reports.open_requests, instance.uid)
+    await ledger(answer_request, instance, request["toolCallId"], {"approved": False})
     assert await statuses(ledger) == ["ready"]

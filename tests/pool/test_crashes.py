@@ -26,7 +26,7 @@ def test_a_crash_tells_whether_its_job_was_alone(start_worker):
     assert worker.failure("culprit") == worker.failure("neighbour") == "CRASHED_AMONG_OTHERS"
 
     worker.complete("next")
-    assert worker.inspect("active") == []
+    until(lambda: worker.inspect("active") == [])
     assert len(worker.notes("preload")) == 1
     assert {child["threads"] for child in worker.notes("child")} == {1}
 

@@ -68,7 +68,9 @@ class Bench:
 
     def beat(self, worker, slots):
         agents = list(self.runtime.app.agents)
-        self.write(workers.beat, worker, name=worker, slots=slots, agents=agents, draining=False, lease=LEASE)
+        self.write(
+            workers.heartbeat, worker, name=worker, slots=slots, agents=agents, draining=False, lease=LEASE
+        )
 
     def drive(self):
         self.run(drive_pass(self.runtime))

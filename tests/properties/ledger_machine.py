@@ -31,6 +31,7 @@ from flue_workers.ledger import (
     state,
     stream,
 )
+from flue_workers.ledger.answers import answer_request
 from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.waits import Call
 from tests.properties.bench import LEASE
@@ -132,7 +133,7 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
 
         def answer_at_the_root(tx):
             root = instances.get(tx, wait["instance_uid"]).address.lineage()[0]
-            parking.answer(tx, instances.find(tx, root), wait["id"], given)
+            answer_request(tx, instances.find(tx, root), wait["id"], given)
 
         if wait["answer"] is None and wait["expires_at"] > self.bench.now:
             self.write(answer_at_the_root)

@@ -12,7 +12,8 @@ from flue_workers.engine.attempt import attempt
 from flue_workers.engine.memories import Memories
 from flue_workers.engine.readers import Readers
 from flue_workers.ids import new_id
-from flue_workers.ledger import admission, instances, parking, recovery, settlement, stream
+from flue_workers.ledger import admission, instances, recovery, settlement, stream
+from flue_workers.ledger.answers import answer_request
 from tests.properties.bench import Bench
 from tests.properties.scenarios import Witness, make_app
 
@@ -86,7 +87,7 @@ class Stage(Bench):
                 if wait["answer"] is None and wait["child_id"] is None:
                     # The first call of a batch is approved, and any other denied.
                     answer = {"approved": json.loads(wait["call"])["id"].endswith("c0")}
-                    self.write(parking.answer, self.write(instances.find, ADDRESS), wait["id"], answer)
+                    self.write(answer_request, self.write(instances.find, ADDRESS), wait["id"], answer)
         raise AssertionError(f"It never settles: {rows['submissions']}")
 
     def snapshot(self):

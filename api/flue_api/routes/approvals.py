@@ -10,7 +10,8 @@ from flue_api.responses import json_response
 from flue_api.targets import INSTANCE, AtInstance, guarded_router, stored_id
 from flue_workers.conversation.encoding import Json, dumps, present
 from flue_workers.errors import Refusal
-from flue_workers.ledger import parking, reports
+from flue_workers.ledger import reports
+from flue_workers.ledger.answers import answer_request
 
 router = guarded_router("Approvals")
 
@@ -45,5 +46,5 @@ async def answer_approval(target: AtInstance, tool_call_id: str, answer: Answer)
     call_id, limit = stored_id(tool_call_id), target.server.settings.max_tool_result_bytes
     if len(dumps(answer.stored())) > limit:
         raise Refusal(413, "payload_too_large", f"The answer is larger than {limit} bytes.")
-    await target.runtime.write(parking.answer, await target.instance(), call_id, answer.stored())
+    await target.runtime.write(answer_request, await target.instance(), call_id, answer.stored())
     return json_response({"toolCallId": call_id, "approved": answer.approved})

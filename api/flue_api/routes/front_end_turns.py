@@ -13,8 +13,9 @@ from flue_workers.conversation.encoding import Json, dumps, well_formed
 from flue_workers.engine.admission import admit
 from flue_workers.engine.readers import Fold
 from flue_workers.errors import Refusal, invalid_request, stream_not_found
-from flue_workers.ledger import instances, parking, stream, submissions
+from flue_workers.ledger import instances, stream, submissions
 from flue_workers.ledger.admission import Admitted, Sending
+from flue_workers.ledger.answers import answer_request
 from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.stream import Head
 from flue_workers.ledger.transaction import Transaction
@@ -125,7 +126,7 @@ async def _answer(target: Target, telling: Telling, given: dict[str, Json]) -> N
 def _answer_all(tx: Transaction, instance: InstanceRow, answers: dict[str, Json]) -> None:
     for call_id, answer in answers.items():
         try:
-            parking.answer(tx, instance, call_id, answer)
+            answer_request(tx, instance, call_id, answer)
         except Refusal as refusal:
             # A client cannot go on until it has answered, so it may deny a call that will not run anyway.
             is_moot = refusal.type == "approval_conflict" and not (refusal.meta or {}).get("approved")

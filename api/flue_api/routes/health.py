@@ -33,7 +33,5 @@ async def readyz(request: Request) -> Response:
     """Messages can be admitted. That takes only the ledger: without Redis or workers they wait there."""
     server = server_of(request)
     await server.prepare()
-    live = [
-        each for each in await server.runtime.read(workers.all_workers) if each.alive and not each.draining
-    ]
+    live = [each for each in await server.runtime.read(workers.all_workers) if each.takes_work]
     return json_response({"ready": True, "workers": len(live)})

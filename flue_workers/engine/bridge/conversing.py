@@ -6,10 +6,12 @@ from dataclasses import replace
 from typing import Any, assert_never
 
 from pydantic_ai.agent import AbstractAgent
+from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.messages import ModelResponse, ToolCallPart
 
 from flue_workers.conversation import chunks, closing, endings
 from flue_workers.conversation.endings import Ending, SubmissionFailed
+from flue_workers.conversation.model_messages import attachments_in
 from flue_workers.conversation.recovery import (
     CallModel,
     ClosePartial,
@@ -48,7 +50,12 @@ async def converse(reply: Reply) -> Ending | list[Call]:
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if reply.supervised.stops or isinstance(error, Superseded):
             raise
-        return failures.ending_for(error)
+        ending = failures.ending_for(error)
+        # Some servers answer an attachment that they cannot take with a 5xx, and would do so for ever.
+        may_be_the_attachment = isinstance(error, ModelHTTPError) and error.status_code >= 500
+        if may_be_the_attachment and any(attachments_in(reply.journal.memory.pending)):
+            return replace(ending, rejects_input=True)
+        return ending
 
 
 def close_partial(reply: Reply) -> None:

@@ -1,13 +1,18 @@
 """The capability that ties one run of the user's agent to the stream."""
 
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Callable
 from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import RunContext
 from pydantic_ai.agent import CallToolsNode, ModelRequestNode
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-from pydantic_ai.capabilities.abstract import AgentNode, ValidatedToolArgs, WrapToolExecuteHandler
+from pydantic_ai.capabilities.abstract import (
+    AgentNode,
+    ValidatedToolArgs,
+    WrapOutputProcessHandler,
+    WrapToolExecuteHandler,
+)
 from pydantic_ai.messages import (
     AgentStreamEvent,
     FunctionToolResultEvent,
@@ -17,6 +22,7 @@ from pydantic_ai.messages import (
     ToolReturnPart,
 )
 from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.output import OutputContext
 from pydantic_ai.tools import ToolDefinition
 
 from flue_workers.conversation.memory import asks_to_continue, continued_text
@@ -27,11 +33,19 @@ from flue_workers.engine.reply import Reply
 
 
 class Durability(AbstractCapability[Any]):
-    def __init__(self, reply: Reply, silence: SilenceWatch, resume: ModelResponse | None) -> None:
+    def __init__(
+        self,
+        reply: Reply,
+        silence: SilenceWatch,
+        resume: ModelResponse | None,
+        *,
+        on_request: Callable[[], None],
+    ) -> None:
         """`resume` is a stored response, cut down to what is still to be done with it."""
         self._reply = reply
         self._silence = silence
         self._resume = resume
+        self._on_request = on_request
         self._steps = StepRecorder(reply)
         self._awaits_response = False
         self.tools = ToolRecorder(reply)
@@ -73,6 +87,7 @@ class Durability(AbstractCapability[Any]):
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
+        self._on_request()
         model, limits = request_context.model, self._reply.runtime.rate_limits
         if limits and (
             limit := limits.get(f"{model.system}:{model.model_name}") or limits.get(model.model_name)
@@ -106,6 +121,19 @@ class Durability(AbstractCapability[Any]):
         handler: WrapToolExecuteHandler,
     ) -> Any:
         return await self.tools.execute(ctx, call, tool_def, lambda: handler(args))
+
+    async def wrap_output_process(
+        self,
+        ctx: RunContext[Any],
+        *,
+        output_context: OutputContext,
+        output: Any,
+        handler: WrapOutputProcessHandler,
+    ) -> Any:
+        call, tool = output_context.tool_call, output_context.tool_def
+        if output_context.has_function and call and tool and not ctx.partial_output:
+            return await self.tools.execute_output(call, tool, lambda: handler(output))
+        return await handler(output)
 
 
 def _with_continued_text(ctx: RunContext[Any], response: ModelResponse) -> ModelResponse:

@@ -1,12 +1,13 @@
 """Asked to continue a reply, a small model may begin it again. Readers should see those words once."""
 
-#: Shorter text than this could well be meant twice.
-_SHORTEST = 16
+#: Text with fewer different words than this, such as a row of numbers, could well be meant twice.
+_FEWEST_WORDS = 5
 
 
 class Echo:
     def __init__(self, already_shown: str) -> None:
-        self._expected = already_shown if len(already_shown) >= _SHORTEST else ""
+        words = {word for word in already_shown.split() if word.isalpha()}
+        self._expected = already_shown if len(words) >= _FEWEST_WORDS else ""
         self._held = ""
         #: The words that were said again and left out.
         self.dropped = ""

@@ -78,6 +78,8 @@ class DeltaMerger:
         delta, held = _as_delta(event), self._held
         if delta is not None and held is not None and delta.target == held.target:
             held.holder[held.key] += delta.holder[delta.key]
+            if "sequence_number" in delta.payload:  # A suspended stream resumes after this number.
+                held.payload["sequence_number"] = delta.payload["sequence_number"]
             held.is_merged = True
             return
         self._release()

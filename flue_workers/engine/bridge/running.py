@@ -40,9 +40,9 @@ async def run_agent(reply: Reply, resume: ModelResponse | None = None) -> None:
     history, prompt = _opening(memory) if resume is None else (memory.history(), None)
     # An empty set of results is how a run is told to take up a response that is partly answered.
     is_partly_answered = resume is not None and isinstance(history[-1], ModelRequest)
-    silence = SilenceWatch(definition.stall_timeout)
-    durability = Durability(reply, silence, resume)
     deps = await resolved(definition.deps(reply.instance)) if definition.deps else None
+    silence = SilenceWatch(definition.stall_timeout)
+    durability = Durability(reply, silence, resume, on_request=await runtime.turnstile.enter())
     try:
         async with silence.watching():
             result = await agent.run(
@@ -106,3 +106,5 @@ def _record_output(reply: Reply, result: AgentRunResult[Any]) -> None:
     if not is_the_text and output is not None and journal.transcript.response is not None:
         journal.show(chunks.data_part(journal.message_id, "output", output))
     journal.note({"type": "answered", "output": output})
+    for call_id in reply.started_calls():
+        reply.end_tool(call_id)

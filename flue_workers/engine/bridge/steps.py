@@ -84,7 +84,7 @@ class StepRecorder:
             first := next((p for p in response.parts if isinstance(p, TextPart)), None)
         ):
             first.content = first.content.removeprefix(self._echo.dropped)
-        _make_sendable(response, earlier)
+        _make_sendable(response, earlier, shown=journal.transcript.call_ids())
         spent = self._meter.read(ctx.usage, is_priced=response.usage.cost is not None)
         journal.note(
             (spent or estimated(ctx.model, earlier, response.text or "")).note(response.model_name or "")
@@ -126,9 +126,10 @@ def _is_output_call(ctx: RunContext[Any], call: ToolCallPart) -> bool:
     return tool is not None and tool.kind == "output"
 
 
-def _make_sendable(response: ModelResponse, earlier: Sequence[ModelMessage]) -> None:
+def _make_sendable(response: ModelResponse, earlier: Sequence[ModelMessage], shown: set[str]) -> None:
     """Mend what would make a provider refuse this response in every later request."""
-    used = {
+    # Compaction may have dropped calls that this reply has shown.
+    used = shown | {
         call.tool_call_id
         for message in (earlier if response.tool_calls else ())
         if isinstance(message, ModelResponse)

@@ -117,6 +117,19 @@ class ToolRecorder:
         finally:
             self._durations[call_id] = round((time.monotonic() - began) * 1000)
 
+    async def execute_output(
+        self, call: ToolCallPart, tool: ToolDefinition, run: Callable[[], Awaitable[Any]]
+    ) -> Any:
+        """An output function may act like any tool. Its result is stored as the reply's answer."""
+        await self._begin(call.tool_call_id, tool)
+        token = running_scope.set(self._scope_of(call))
+        try:
+            result = await run()
+        finally:
+            running_scope.reset(token)
+        points.reached("tool_ran")
+        return result
+
     async def record_result(
         self, part: ToolReturnPart, content: str | Sequence[UserContent] | None = None
     ) -> None:
@@ -128,6 +141,9 @@ class ToolRecorder:
         await self._journal.commit()
         points.reached("tool_result")
         self._reply.end_tool(call_id)
+
+    def _scope_of(self, call: ToolCallPart) -> Scope:
+        return _CallScope(self._journal, f"{self._reply.submission.id} {call.tool_call_id}")
 
     def _is_open(self, call_id: str) -> bool:
         return any(call.tool_call_id == call_id for call in self._journal.memory.open_calls())
@@ -143,7 +159,7 @@ class ToolRecorder:
         self._journal.note({"type": "started", "toolCallId": call_id, "onInterrupt": policy})
         await self._journal.commit()
         points.reached("tool_call")
-        if self._journal.receipt.state_version > self._reply.instance.state_version:
+        if self._journal.last_write.state_version > self._reply.instance.state_version:
             await self._reply.instance.refresh_state()
 
     async def _in_time(self, run: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
@@ -170,7 +186,7 @@ class ToolRecorder:
         task, supervised = asyncio.current_task(), self._reply.supervised
         assert task is not None
         supervised.adopt(task)
-        running_scope.set(_CallScope(self._journal, f"{self._reply.submission.id} {call.tool_call_id}"))
+        running_scope.set(self._scope_of(call))
         try:
             result = await run()
         except ApprovalRequired:

@@ -75,7 +75,7 @@ async def _check_ledger(settings: Settings, app: App | None) -> AsyncIterator[Fi
 
 
 async def _check_workers(database: Database, app: App | None) -> AsyncIterator[Finding]:
-    live = [each for each in await database.read(workers.all_workers) if each.alive and not each.draining]
+    live = [each for each in await database.read(workers.all_workers) if each.takes_work]
     if not live:
         yield _problem("workers", "None is running", "Start one with `flue-workers worker APP`.")
         return

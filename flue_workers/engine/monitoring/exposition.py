@@ -57,7 +57,7 @@ def _ledger_gauges(tx: Transaction, agents: list[str]) -> list[Family]:
         sizes[each.agent, PUBLIC_STATUS.get(each.status, each.status)] += each.size
         if each.status == "ready":
             ages[each.agent,] = max(0, tx.now - each.oldest_at)
-    live = [worker for worker in workers.all_workers(tx) if worker.alive and not worker.draining]
+    live = [worker for worker in workers.all_workers(tx) if worker.takes_work]
     serving: dict[Series, float] = {(agent,): sum(each.takes(agent) for each in live) for agent in agents}
     return [
         _gauge("flue_submissions", "Unsettled submissions.", ["agent", "status"], sizes),

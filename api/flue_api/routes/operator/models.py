@@ -7,13 +7,13 @@ from pydantic import Field
 from flue_api.models import (
     ApprovalRequest,
     AttemptReport,
-    Outcome,
     Settlement,
     SubmissionSummary,
     TranscriptMessage,
     UsageReport,
     Wire,
 )
+from flue_workers.conversation.endings import Outcome
 
 InstanceStatus = Literal["idle", "queued", "running", "waiting"]
 

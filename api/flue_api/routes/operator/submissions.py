@@ -4,12 +4,13 @@ from typing import Literal
 
 from fastapi import Response
 
-from flue_api.models import Aborted, Outcome
+from flue_api.models import Aborted
 from flue_api.responses import json_response
 from flue_api.routes.operator.models import Retried, SubmissionDetail, SubmissionPage
 from flue_api.routes.operator.viewers import AsViewer, Limit, Text, no_such_submission
 from flue_api.targets import guarded_router
 from flue_workers.conversation.encoding import present
+from flue_workers.conversation.endings import Outcome
 from flue_workers.conversation.usage import Usage
 from flue_workers.engine import tracing
 from flue_workers.engine.monitoring.holdups import holdup

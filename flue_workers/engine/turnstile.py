@@ -1,31 +1,23 @@
-"""Lets a burst of runs start a few at a time."""
+"""Lets a burst of runs start one after another."""
 
 import asyncio
-from collections.abc import Callable
+import time
 
-_AT_ONCE = 3
-#: A start that takes longer is waiting for something, not computing, and must not hold up the rest.
-_LONGEST_TURN = 0.02
+_CLOSE_TOGETHER = 0.05
+_HEAD_START = 25
 
 
 class Turnstile:
     """Starting is all computation. Interleaved, all starts would finish late, and open streams stutter."""
 
     def __init__(self) -> None:
-        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._line = asyncio.Lock()
+        self._last_at = 0.0
 
-    async def enter(self) -> Callable[[], None]:
-        """Returns the function that ends the turn early."""
-
-        has_left = False
-
-        def leave() -> None:
-            nonlocal has_left
-            if not has_left:
-                has_left = True
-                timer.cancel()
-                self._turns.release()
-
-        await self._turns.acquire()
-        timer = asyncio.get_running_loop().call_later(_LONGEST_TURN, leave)
-        return leave
+    async def pass_through(self) -> None:
+        async with self._line:
+            if time.monotonic() - self._last_at < _CLOSE_TOGETHER:
+                # Counted in turns of the event loop, which take no time if that run is only waiting.
+                for _ in range(_HEAD_START):
+                    await asyncio.sleep(0)
+            self._last_at = time.monotonic()

@@ -101,7 +101,9 @@ class PostgreSQL(Database):
     async def _connection(self) -> AsyncIterator[Any]:
         try:
             pool = self._pool or await self._open()
-            connection = await pool.acquire(timeout=_STATEMENT_TIMEOUT)
+            # The pool's own time-out would cost a task for each use.
+            async with asyncio.timeout(_STATEMENT_TIMEOUT):
+                connection = await pool.acquire()
             try:
                 yield connection
             except Exception:

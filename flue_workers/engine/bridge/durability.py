@@ -1,6 +1,6 @@
 """The capability that ties one run of the user's agent to the stream."""
 
-from collections.abc import AsyncIterable, Callable
+from collections.abc import AsyncIterable
 from dataclasses import replace
 from typing import Any
 
@@ -33,19 +33,11 @@ from flue_workers.engine.reply import Reply
 
 
 class Durability(AbstractCapability[Any]):
-    def __init__(
-        self,
-        reply: Reply,
-        silence: SilenceWatch,
-        resume: ModelResponse | None,
-        *,
-        on_request: Callable[[], None],
-    ) -> None:
+    def __init__(self, reply: Reply, silence: SilenceWatch, resume: ModelResponse | None) -> None:
         """`resume` is a stored response, cut down to what is still to be done with it."""
         self._reply = reply
         self._silence = silence
         self._resume = resume
-        self._on_request = on_request
         self._steps = StepRecorder(reply)
         self._awaits_response = False
         self.tools = ToolRecorder(reply)
@@ -87,7 +79,6 @@ class Durability(AbstractCapability[Any]):
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        self._on_request()
         model, limits = request_context.model, self._reply.runtime.rate_limits
         if limits and (
             limit := limits.get(f"{model.system}:{model.model_name}") or limits.get(model.model_name)

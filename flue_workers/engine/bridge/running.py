@@ -41,8 +41,9 @@ async def run_agent(reply: Reply, resume: ModelResponse | None = None) -> None:
     # An empty set of results is how a run is told to take up a response that is partly answered.
     is_partly_answered = resume is not None and isinstance(history[-1], ModelRequest)
     deps = await resolved(definition.deps(reply.instance)) if definition.deps else None
+    await runtime.turnstile.pass_through()
     silence = SilenceWatch(definition.stall_timeout)
-    durability = Durability(reply, silence, resume, on_request=await runtime.turnstile.enter())
+    durability = Durability(reply, silence, resume)
     try:
         async with silence.watching():
             result = await agent.run(

@@ -2,10 +2,10 @@
 
 import argparse
 import json
-import resource
 from collections.abc import Iterator
 from pathlib import Path
 
+from flue_workers.open_files import raise_open_file_limit
 from ops.benchmarks import capacity, report
 from ops.benchmarks.side_by_side import SCENARIOS, SYSTEMS, side_by_side
 from ops.benchmarks.systems import Bench, bench_on
@@ -32,8 +32,7 @@ def main() -> None:
     options = parser.parse_args()
     if not (options.kit / "tools/load.py").is_file():
         parser.error(f"{options.kit} has no tools/load.py")
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    raise_open_file_limit()
 
     runs = []
     with bench_on(options.kit.resolve()) as bench:

@@ -1,8 +1,8 @@
 """Start `flue-workers` processes by forking one interpreter that has the libraries loaded.
 
-Importing them takes seconds of CPU, and the suite starts hundreds of processes. Only third-party
-modules are preloaded: the child imports the product itself, with its own environment, and runs the
-real command line. The launcher kills what it started when its owner goes, even by SIGKILL.
+Importing them takes seconds of CPU, and the suite starts hundreds of processes. Nothing preloaded reads
+the environment: the child imports the app with its own, and runs the real command line.
+The launcher kills what it started when its owner goes, even by SIGKILL.
 
 This file is both the owner's handle (`Launcher`) and, run as a script, the launcher.
 """
@@ -22,10 +22,10 @@ from contextlib import suppress
 PRELOADED = """
     alembic.command alembic.config asyncpg celery.app.base celery.apps.beat celery.apps.worker
     celery.bin.celery celery.worker.consumer cronsim dotenv fastapi flower.app genai_prices.data httpcore2
-    httpx2 jwt kombu.transport.redis openai.resources.chat prometheus_client psutil pydantic_ai
+    httpx2 kombu.transport.redis openai.resources.chat prometheus_client psutil pydantic_ai
     pydantic_ai.models.openai pydantic_ai.providers.openai pydantic_settings redis.asyncio rich.console
     sqlalchemy.dialects.postgresql.asyncpg sqlalchemy.dialects.sqlite sqlalchemy.ext.asyncio typer
-    uvicorn uvloop websockets.server
+    uvicorn uvloop websockets.server flue_api.serving flue_workers.pool.commands
 """
 
 
@@ -64,6 +64,7 @@ def launcher():
 def _preload():
     for name in PRELOADED.split():
         importlib.import_module(name)
+    importlib.import_module("genai_prices.data_snapshot").get_snapshot()
     gc.freeze()  # Or each child's first collection would copy every page.
 
 

@@ -111,7 +111,8 @@ def _running(system: System) -> int:
 def _multiply(database_url: str) -> None:
     for table, unique in _COPIES.items():
         listing = f"SELECT column_name FROM information_schema.columns WHERE table_name = '{table}'"
-        columns = [row[0] for row in query(database_url, listing)]
+        # Notes would add gigabytes to write, and nothing to any index.
+        columns = [row[0] for row in query(database_url, listing) if row[0] != "notes"]
         values = [f"{name} || '-' || copy" if name in unique else f'"{name}"' for name in columns]
         names = ", ".join(f'"{name}"' for name in columns)
         copies = f"SELECT {', '.join(values)} FROM generate_series(2, {SETTLED}) copy, {table}"

@@ -64,11 +64,10 @@ class Bus:
 
     async def _stay_connected(self) -> None:
         while True:
-            connection = self._link.pool.make_connection()  # type: ignore[no-untyped-call]
-            connection.socket_timeout = None
+            connection = self._link.new_connection()
             try:
                 async with asyncio.timeout(TIMEOUT):
-                    await connection.connect()
+                    await connection.connect()  # type: ignore[no-untyped-call]
                 if self._is_down:
                     await self._resubscribe(connection)
                 async with asyncio.TaskGroup() as tasks:

@@ -6,10 +6,9 @@ import time
 from typing import Any
 from urllib.parse import urlsplit
 
-from redis import RedisError
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
+from redis import RedisError, ResponseError
+from redis.asyncio import ConnectionPool
+from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ConnectionError as RedisConnectionError
 
 from flue_workers.errors import SetupError
@@ -32,31 +31,35 @@ class RedisLink:
         self.prefix = prefix
         try:
             parts = urlsplit(url)
-            self.pool = BlockingConnectionPool.from_url(
+            self._dialer = ConnectionPool.from_url(
                 url,
                 decode_responses=True,
                 protocol=2,
                 socket_connect_timeout=TIMEOUT,
                 **({} if parts.scheme == "unix" else {"socket_keepalive": True}),
-                # One more try replaces a pooled connection that a restart has closed.
-                retry=Retry(NoBackoff(), 1, supported_errors=(RedisConnectionError,)),
             )
         except ValueError:
             raise SetupError(
                 "FLUE_REDIS_URL is not valid. Give it a redis://, rediss:// or unix:// URL."
             ) from None
         self.location = f"Redis at {parts.netloc.rpartition('@')[2] or parts.path}"
-        self._client = Redis.from_pool(self.pool)
+        self._connection = self.new_connection()
         self._outbox: list[tuple[Command, asyncio.Future[Any] | None]] = []
         self._sending: asyncio.Task[None] | None = None
         self._failed_at: float | None = None
+
+    def new_connection(self) -> AbstractConnection:
+        """It connects when first used. Whoever uses it sets the time limits."""
+        connection: AbstractConnection = self._dialer.make_connection()  # type: ignore[no-untyped-call]
+        connection.socket_timeout = None
+        return connection
 
     def post(self, *command: str | int | float) -> None:
         """Send a command in the background, in order, or drop it if Redis is down."""
         self._enqueue(command, None)
 
     async def ask(self, *command: str | int | float) -> Any:
-        """Send a command and return its reply. Raises `RedisUnavailable`."""
+        """Send a command and return its reply as Redis gives it. Raises `RedisUnavailable`."""
         if self._failed_at is not None and time.monotonic() < self._failed_at + _REST_AFTER_FAILURE:
             raise RedisUnavailable(f"{self.location} is not answering")
         reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
@@ -74,7 +77,7 @@ class RedisLink:
     async def close(self) -> None:
         if self._sending is not None:
             await asyncio.wait([self._sending])
-        await self._client.aclose()
+        await self._connection.disconnect(nowait=True)
 
     def _enqueue(self, command: Command, reply: asyncio.Future[Any] | None) -> None:
         self._outbox.append((command, reply))
@@ -93,12 +96,13 @@ class RedisLink:
             self._sending = None
 
     async def _send(self, commands: list[Command]) -> list[Any]:
-        pipeline = self._client.pipeline(transaction=False)
-        for command in commands:
-            pipeline.execute_command(*command)
         try:
             async with asyncio.timeout(TIMEOUT):
-                results: list[Any] = await pipeline.execute(raise_on_error=False)
+                try:
+                    results = await self._exchange(commands)
+                except RedisConnectionError:
+                    # One more try replaces a connection that a restart has closed.
+                    results = await self._exchange(commands)
         except Exception as error:  # Whatever it is, callers are waiting for an answer.
             if self._failed_at is None and not self._quiet:
                 log.warning("%s is not answering: %s", self.location, str(error) or "timed out")
@@ -106,3 +110,19 @@ class RedisLink:
             return [error] * len(commands)
         self._failed_at = None
         return results
+
+    async def _exchange(self, commands: list[Command]) -> list[Any]:
+        """On the bare connection, since redis-py's client and pool cost several times as much."""
+        connection, replies = self._connection, []
+        try:
+            await connection.send_packed_command(connection.pack_commands(commands))
+            for _ in commands:
+                try:
+                    replies.append(await connection.read_response())
+                except ResponseError as refusal:
+                    replies.append(refusal)
+        except BaseException:
+            # Replies that are left unread would be taken for those of the next commands.
+            await connection.disconnect(nowait=True)
+            raise
+        return replies

@@ -1,6 +1,7 @@
 """Celery's consumer, made to reconnect quickly, drop what should not run, and pass every revoke on."""
 
 import logging
+import time
 from collections import ChainMap
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,7 @@ from flue_workers.pool.asyncio_pool.pool import AsyncioPool
 log = logging.getLogger(__name__)
 
 RECONNECT_SECONDS = 0.5
+EVENTS_GATHER_SECONDS = 0.25
 REVOKING_COMMANDS = ("revoke", "terminate", "revoke_by_stamped_headers")
 
 
@@ -25,12 +27,15 @@ class AsyncioConsumer(Consumer):
     pool: AsyncioPool
     steps: list[Any]
     task_consumer: Any
+    timer: Any
+    _flush_events: Callable[[], None]
     connection_errors: tuple[type[Exception], ...]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.connection_errors += (OperationalError,)
         self._unknown_tasks: set[str] = set()
+        self._events_due_at = 0.0
         self._pidbox = next(step.box for step in self.steps if step.name == Control.name)
         # The command table is shared by every Celery app in the process, so it is overlaid, not edited.
         commands = self._pidbox.node.handlers
@@ -81,6 +86,12 @@ class AsyncioConsumer(Consumer):
             self.pool.observer.on_revoke(task, kwargs)
         return True
 
+    def on_send_event_buffered(self) -> None:  # type: ignore[override]
+        """Celery sends each task event at once, which costs more than the task's own message."""
+        if time.monotonic() >= self._events_due_at:
+            self._events_due_at = time.monotonic() + EVENTS_GATHER_SECONDS
+            self.timer.call_after(EVENTS_GATHER_SECONDS, self._flush_events)
+
     def ensure_connected(self, conn: Any) -> Any:
         """Celery's own version backs off to 30 s and logs every try."""
         warned = False
@@ -107,6 +118,10 @@ class AsyncioConsumer(Consumer):
         for queue in self._pidbox.consumer.queues:
             queue.delete()
         super().on_ready()
+
+    def shutdown(self) -> None:
+        self._flush_events()
+        super().shutdown()
 
     def stop(self) -> None:
         super().stop()

@@ -4,9 +4,10 @@ The SDK and Pydantic AI spend hundreds of microseconds on each event, whatever i
 that is not plainly a piece of text in a known format passes through byte for byte.
 """
 
-import json
 from dataclasses import dataclass
 from typing import Any
+
+from pydantic_core import from_json
 
 from flue_workers.conversation.encoding import Json, dumps
 
@@ -49,12 +50,16 @@ class DeltaMerger:
         self._unfinished = b""
         self._ready: list[bytes] = []
         self._held: _Delta | None = None
-        self._has_shown_text = False
+        self.has_shown_text = False
 
     @property
     def is_urgent(self) -> bool:
         """Whether it holds more than further text: the first token, a tool call, the end."""
         return bool(self._ready)
+
+    @property
+    def holds_text(self) -> bool:
+        return self._held is not None
 
     def feed(self, data: bytes) -> None:
         *events, self._unfinished = (self._unfinished + data).split(_END)
@@ -83,11 +88,11 @@ class DeltaMerger:
             held.is_merged = True
             return
         self._release()
-        if delta is not None and self._has_shown_text:
+        if delta is not None and self.has_shown_text:
             self._held = delta
         else:
             self._ready.append(event + _END)
-            self._has_shown_text |= delta is not None
+            self.has_shown_text |= delta is not None
 
     def _release(self) -> None:
         if self._held is not None:
@@ -97,7 +102,7 @@ class DeltaMerger:
 
 def _as_delta(event: bytes) -> _Delta | None:
     try:
-        payload = json.loads(event.partition(_DATA)[2].decode())
+        payload = from_json(event.partition(_DATA)[2], allow_inf_nan=False)
     except ValueError:
         return None
     match payload:

@@ -1,23 +1,36 @@
-"""Lets a burst of runs start one after another."""
+"""Lets a burst of runs start in small parties."""
 
 import asyncio
-import time
+from contextvars import Context
 
-_CLOSE_TOGETHER = 0.05
-_HEAD_START = 25
+from flue_workers.engine.lull import lull
+
+_PARTY = 16
+_PATIENCE = 0.2
 
 
 class Turnstile:
-    """Starting is all computation. Interleaved, all starts would finish late, and open streams stutter."""
+    """Runs that start together stay in step, and so find each other's code in the processor's caches.
+
+    That nearly halves their cost. If a whole burst went at once, though, all would start late, and the
+    streams that are already open would stutter.
+    """
 
     def __init__(self) -> None:
-        self._line = asyncio.Lock()
-        self._last_at = 0.0
+        self._line: list[asyncio.Event] = []
+        self._turning: asyncio.Task[None] | None = None
 
     async def pass_through(self) -> None:
-        async with self._line:
-            if time.monotonic() - self._last_at < _CLOSE_TOGETHER:
-                # Counted in turns of the event loop, which take no time if that run is only waiting.
-                for _ in range(_HEAD_START):
-                    await asyncio.sleep(0)
-            self._last_at = time.monotonic()
+        self._line.append(turn := asyncio.Event())
+        self._turning = self._turning or asyncio.create_task(self._turn(), context=Context())
+        await turn.wait()
+
+    async def _turn(self) -> None:
+        try:
+            while self._line:
+                await lull(_PATIENCE)
+                for turn in self._line[:_PARTY]:
+                    turn.set()
+                del self._line[:_PARTY]
+        finally:
+            self._turning = None

@@ -9,6 +9,7 @@ from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import invalid_request
 from flue_workers.ledger import admission
 from flue_workers.ledger.admission import Admitted, Sending
+from flue_workers.ledger.express import admission as express
 
 
 async def admit(runtime: Runtime, address: Address, sending: Sending) -> Admitted:
@@ -18,7 +19,9 @@ async def admit(runtime: Runtime, address: Address, sending: Sending) -> Admitte
     ]
     with tracing.span("flue.admit", sending.traceparent, conversation=address.path, submission=sending.id):
         sending = await prepared(runtime, sending)
-        return await runtime.write(admission.admit, address, creatable, sending, runtime.settings)
+        is_express = runtime.ledger.has_express and express.suits(address, sending)
+        admitted = await runtime.write_statement(express.admit, address, sending) if is_express else None
+        return admitted or await runtime.write(admission.admit, address, creatable, sending, runtime.settings)
 
 
 async def prepared(runtime: Runtime, sending: Sending) -> Sending:

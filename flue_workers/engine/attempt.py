@@ -14,7 +14,9 @@ from flue_workers.engine.runtime import Runtime
 from flue_workers.engine.supervision import Stop
 from flue_workers.errors import Superseded
 from flue_workers.ids import new_id
-from flue_workers.ledger import attempts, instances, parking, recovery, settlement
+from flue_workers.ledger import instances, parking, recovery
+from flue_workers.ledger.express.finish import Finishing
+from flue_workers.ledger.express.start import Starting
 from flue_workers.ledger.parking import Parking
 from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.settlement import Tail
@@ -40,7 +42,7 @@ async def attempt(runtime: Runtime, claim: Claim) -> str:
 
 async def _take_up(runtime: Runtime, claim: Claim) -> Reply:
     remembered = runtime.memories.take(claim.instance)
-    started = await runtime.persist(attempts.start, claim, new_id("run"), remembered.head)
+    started = await runtime.group_commit.start(Starting(claim, new_id("run"), remembered.head))
     points.reached("claim")
     runtime.metrics.attempt_started(started)
     remembered.catch_up(started.notes)
@@ -103,7 +105,9 @@ async def _settle(reply: Reply, ending: Ending) -> str | None:
     tail = Tail(
         journal.head + 1, batch, journal.memory.progress.usage, journal.transcript.response is not None
     )
-    settled = await reply.runtime.persist(settlement.finish, reply.claim, ending, tail)
+    settled = await reply.runtime.group_commit.finish(
+        Finishing(reply.claim, reply.instance_row, reply.submission, ending, tail)
+    )
     if settled == "more input":
         journal.unseal()
         reply.expect_input()

@@ -1,31 +1,54 @@
-"""Commits the appends of all of a process's attempts together."""
+"""Commits the starts, appends and settlements of a process's attempts in groups."""
 
 import asyncio
 import logging
-from collections.abc import Callable
-from contextvars import Context
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar
 
+from flue_workers.conversation.endings import Ending
+from flue_workers.engine.grouping import Grouping
 from flue_workers.engine.stores import Stores
 from flue_workers.errors import LedgerUnavailable
-from flue_workers.ledger import stream
+from flue_workers.ledger import attempts, settlement, stream
+from flue_workers.ledger.attempts import Started
+from flue_workers.ledger.express.finish import Finishing, finish_many
+from flue_workers.ledger.express.start import Starting, start_many
 from flue_workers.ledger.stream import Append, AppendResult
+from flue_workers.ledger.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_PATIENCE = 0.02
+
 
 class GroupCommit:
+    """What a group leaves undone is written alone. That raises `Superseded` if the claim has ended."""
+
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
-        self._waiting: list[tuple[Append, asyncio.Future[AppendResult | None]]] = []
-        self._writing: asyncio.Task[None] | None = None
+        self._starts = self._grouping(start_many)
+        self._appends = self._grouping(stream.append_many)
+        self._finishes = self._grouping(finish_many)
         self._at_tick: set[Callable[[], None]] = set()
 
-    async def write(self, append: Append) -> AppendResult:
-        """Commit with the next group, or alone if that fails. Raises `Superseded` if the claim has ended."""
-        result: asyncio.Future[AppendResult | None] = asyncio.get_running_loop().create_future()
-        self._waiting.append((append, result))
-        self._writing = self._writing or asyncio.create_task(self._write_groups(), context=Context())
-        return await result or await self._stores.persist(stream.append, append)
+    async def start(self, starting: Starting) -> Started:
+        started = await self._starts(starting) if self._stores.ledger.has_express else None
+        return started or await self._stores.persist(attempts.start, *starting)
+
+    async def append(self, append: Append) -> AppendResult:
+        return await self._appends(append) or await self._stores.persist(stream.append, append)
+
+    async def finish(self, finishing: Finishing) -> Ending | Literal["more input"]:
+        stores = self._stores
+        # A lone statement leaves no moment for anything else to be added before its commit.
+        is_express = stores.ledger.has_express and finishing.suits and not stores.before_commit
+        ending = await self._finishes(finishing) if is_express else None
+        return ending or await stores.persist(
+            settlement.finish, finishing.claim, finishing.ending, finishing.tail
+        )
 
     def at_next_tick(self, flush: Callable[[], None]) -> None:
         """All attempts flush on one tick, which is what makes the groups large."""
@@ -38,21 +61,15 @@ class GroupCommit:
         for flush in due:
             flush()
 
-    async def _write_groups(self) -> None:
-        try:
-            while self._waiting:
-                group, self._waiting = self._waiting, []
-                results = await self._write_group([append for append, _ in group])
-                for (_, result), written in zip(group, results, strict=True):
-                    if not result.done():
-                        result.set_result(written)
-        finally:
-            self._writing = None
+    def _grouping(
+        self, verb: Callable[[Transaction, Sequence[Item]], list[Result | None]]
+    ) -> Grouping[Item, Result | None]:
+        async def write(items: list[Item]) -> list[Result | None]:
+            try:
+                return await self._stores.write_statement(verb, items)
+            except Exception as error:
+                if not isinstance(error, LedgerUnavailable):
+                    log.exception("A group commit failed, so each of its writes is tried alone.")
+                return [None] * len(items)
 
-    async def _write_group(self, appends: list[Append]) -> list[AppendResult | None]:
-        try:
-            return await self._stores.write_statement(stream.append_many, appends)
-        except Exception as error:
-            if not isinstance(error, LedgerUnavailable):
-                log.exception("A group commit failed, so each of its appends is tried alone.")
-            return [None] * len(appends)
+        return Grouping(write, _PATIENCE)

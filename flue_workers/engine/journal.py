@@ -124,7 +124,7 @@ class Journal:
             while self._is_due and self._buffer:
                 batch, self._buffer, self._is_due = self._buffer, Batch(), False
                 append = Append.of(self._claim, self.head + 1, batch)
-                self.last_write = await self._group.write(append)
+                self.last_write = await self._group.append(append)
                 self.head += 1
                 self.noted_bytes += len(append.notes or "")
         except Exception as error:

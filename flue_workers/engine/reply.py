@@ -30,6 +30,7 @@ class Reply:
         self.runtime = runtime
         self.claim = claim
         self.submission = started.submission
+        self.instance_row = started.instance
         self.instance = LiveInstance(
             runtime, Contents(started.instance, started.initial_data, started.state), claim
         )

@@ -43,6 +43,19 @@ class Sending:
     candidates: Sequence[str] = ()
     id: str = field(default_factory=lambda: new_id("sub"))
 
+    @property
+    def may_join(self) -> bool:
+        return (self.when_busy or self.agent.when_busy) == "join"
+
+    @property
+    def hashed_key(self) -> str | None:
+        return self.idempotency_key and hashlib.sha256(dumps(self.idempotency_key).encode()).hexdigest()
+
+    @property
+    def digest(self) -> str | None:
+        """Tells a repeat from a different message under the same key."""
+        return self.idempotency_key and self.message.digest(self.initial_data)
+
 
 class Admitted(NamedTuple):
     submission_id: str
@@ -57,6 +70,7 @@ _WITH_KEY = Query(
         submissions.c.idempotency_key == bindparam("key"), submissions.c.instance_uid == bindparam("uid")
     )
 )
+_WITH_ID = Query(select(submissions.c.id).where(submissions.c.id == bindparam("id")))
 _OF_TENANT = select(func.count()).where(submissions.c.tenant == bindparam("tenant"))
 _BACKLOG = Query(
     select(
@@ -78,6 +92,9 @@ def admit(
         instance, created = found, False
     else:
         raise _no_such_uid()
+    if not created and tx.row(_WITH_ID, id=sending.id):
+        # The express statement stored it, and its answer was lost.
+        return Admitted(sending.id, instance.uid, BEGINNING)
     return admit_to(tx, instance, sending, limits, created=created)
 
 
@@ -121,7 +138,7 @@ def enqueue(
         tenant=instance.tenant,
         agent=instance.agent,
         status="queued",
-        may_join=(sending.when_busy or agent.when_busy) == "join",
+        may_join=sending.may_join,
         traceparent=sending.traceparent,
         parent_id=parent.id if parent else None,
         root_id=(parent.root_id or parent.id) if parent else None,
@@ -140,13 +157,12 @@ def enqueue(
             fence += 1
             vars(submission).update(claims.claimed_by(tx, worker_id))
     instances.save(tx, instance, admitted_seq=submission.seq, fence=fence)
-    key = sending.idempotency_key
     tx.insert(
         submissions,
         **vars(submission),
         message=dumps(sending.message.stored()),
-        idempotency_key=key and _hashed(key),
-        digest=key and sending.message.digest(sending.initial_data),
+        idempotency_key=sending.hashed_key,
+        digest=sending.digest,
     )
     for file in sending.message.attachments:
         tx.insert(
@@ -161,10 +177,10 @@ def enqueue(
 
 
 def _repeat(tx: Transaction, instance: InstanceRow, sending: Sending) -> Admitted | None:
-    key = sending.idempotency_key
-    if key is None or (earlier := tx.row(_WITH_KEY, key=_hashed(key), uid=instance.uid)) is None:
+    key = sending.hashed_key
+    if key is None or (earlier := tx.row(_WITH_KEY, key=key, uid=instance.uid)) is None:
         return None
-    if earlier["digest"] != sending.message.digest(sending.initial_data):
+    if earlier["digest"] != sending.digest:
         message = "This idempotency key was already used for a different message."
         raise Refusal(409, "submission_conflict", message, meta={"submissionId": earlier["id"]})
     return Admitted(earlier["id"], instance.uid, BEGINNING, deduplicated=True)
@@ -184,10 +200,6 @@ def _apply_busy_policy(tx: Transaction, instance: InstanceRow, sending: Sending)
             raise Refusal(409, "conversation_busy", message, "Send it again once that has settled.")
         case "interrupt":
             settlement.abort(tx, instance)
-
-
-def _hashed(key: str) -> str:
-    return hashlib.sha256(dumps(key).encode()).hexdigest()
 
 
 def already_exists(instance: InstanceRow) -> Refusal:

@@ -32,11 +32,13 @@ _CONNECTION_ERRORS = (
 )
 
 
-class _NothingApplied(LedgerUnavailable):
-    """The connection broke, or lost a deadlock, before any commit. Trying again is safe."""
+class _Repeatable(LedgerUnavailable):
+    """The connection broke, or lost a deadlock, at a point where trying again is safe."""
 
 
 class PostgreSQL(Database):
+    has_express = True
+
     def __init__(self, url: str, *, connections: int, lease: float) -> None:
         parts = urlsplit(url)
         self.location = f"PostgreSQL at {parts.netloc.rpartition('@')[2]}{parts.path}"
@@ -53,8 +55,7 @@ class PostgreSQL(Database):
         return await self._retrying(verb, in_transaction=False)
 
     async def write_statement(self, verb: Verb[T]) -> T:
-        async with self._connection() as connection:
-            return await PostgreSQLTransaction(connection).run(verb)
+        return await self._retrying(verb, in_transaction=False)
 
     async def alter(self, change: Callable[[Connection], None]) -> None:
         engine = create_async_engine(
@@ -79,7 +80,7 @@ class PostgreSQL(Database):
 
     async def _retrying(self, verb: Verb[T], *, in_transaction: bool) -> T:
         for _ in range(_TRIES - 1):
-            with suppress(_NothingApplied):
+            with suppress(_Repeatable):
                 return await self._run(verb, in_transaction)
         return await self._run(verb, in_transaction)
 
@@ -92,7 +93,7 @@ class PostgreSQL(Database):
             except TimeoutError:
                 raise
             except (*_CONNECTION_ERRORS, asyncpg.DeadlockDetectedError) as error:
-                raise _NothingApplied(f"{self.location}: {error}") from error
+                raise _Repeatable(f"{self.location}: {error}") from error
             if in_transaction:
                 await connection.execute("COMMIT")
             return result

@@ -1,15 +1,15 @@
 """Appending to streams and reading them back."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
-from sqlalchemy import ARRAY, BigInteger, ClauseElement, Text, bindparam, func, select
-from sqlalchemy.dialects import postgresql
+from sqlalchemy import ClauseElement, bindparam, func, select, text
 
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import Json, dumps, loads
 from flue_workers.conversation.inputs import Attachment, Message
 from flue_workers.ledger.effects import Appended
+from flue_workers.ledger.groups import given
 from flue_workers.ledger.instances import hold
 from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.schema import attachments, batches, instances
@@ -45,27 +45,6 @@ def _encoded(records: list[Json]) -> str | None:
     return dumps(records) if records else None
 
 
-def _append_many(flavour: Flavour) -> ClauseElement:
-    kinds = {"uid": Text, "fence": BigInteger, "number": BigInteger, "chunks": Text, "notes": Text}
-    arrays: list[Any] = [bindparam(name, type_=ARRAY(kind)) for name, kind in kinds.items()]
-    given = func.unnest(*arrays).table_valued(*kinds).render_derived()
-    held = (
-        select(given.c.uid, given.c.number, given.c.chunks, given.c.notes)
-        .add_columns(instances.c.admitted_seq, instances.c.state_version)
-        .join_from(given, instances, (instances.c.uid == given.c.uid) & (instances.c.fence == given.c.fence))
-        # One busy instance must not hold up the others, so it is left for `append`.
-        .with_for_update(of=instances, read=True, skip_locked=True)
-        .cte("held")
-    )
-    written = (
-        postgresql.insert(batches)
-        .from_select(list(batches.c), select(held.c.uid, held.c.number, held.c.chunks, held.c.notes))
-        .on_conflict_do_nothing()
-        .cte("written")
-    )
-    return select(held.c.uid, held.c.number, held.c.admitted_seq, held.c.state_version).add_cte(written)
-
-
 def _chunks(flavour: Flavour) -> ClauseElement:
     # PostgreSQL knows a value's size in bytes without fetching it.
     size = func.coalesce((func.octet_length if flavour.is_postgresql else func.length)(batches.c.chunks), 0)
@@ -88,7 +67,22 @@ LAST_NUMBER = func.coalesce(
     select(func.max(batches.c.number)).where(batches.c.instance_uid == instances.c.uid).scalar_subquery(), 0
 ).label("head")
 
-_APPEND_MANY = Query(_append_many)
+# One busy instance must not hold up the others, so it is skipped, and left for `append`.
+_APPEND_MANY = Query(
+    text(f"""
+    WITH held AS (
+        SELECT given.*, admitted_seq, state_version
+        FROM {given(uid="text", fence="bigint", number="bigint", chunks="text", notes="text")}
+        JOIN flue_instances i USING (uid, fence)
+        FOR SHARE OF i SKIP LOCKED
+    ), written AS (
+        INSERT INTO flue_batches (instance_uid, number, chunks, notes)
+        SELECT uid, number, chunks, notes FROM held
+        ON CONFLICT DO NOTHING
+    )
+    SELECT uid, number, admitted_seq, state_version FROM held
+    """)
+)
 # A batch whose commit was applied but never acknowledged is sent again, and must land once.
 _APPEND = Query(
     lambda flavour: (
@@ -160,11 +154,9 @@ def append(tx: Transaction, append: Append) -> AppendResult:
     return AppendResult(instance.admitted_seq, instance.state_version)
 
 
-def append_locked(tx: Transaction, uid: str, batch: Batch, number: int | None = None) -> int:
-    """Append under the instance's lock, when no attempt can be writing. Returns the batch's number."""
-    number = number or head(tx, uid) + 1
-    _insert(tx, uid, number, _encoded(batch.chunks), _encoded(batch.notes))
-    return number
+def append_locked(tx: Transaction, uid: str, batch: Batch, number: int | None = None) -> None:
+    """Append under the instance's lock, when no attempt can be writing."""
+    _insert(tx, uid, number or head(tx, uid) + 1, _encoded(batch.chunks), _encoded(batch.notes))
 
 
 def _insert(tx: Transaction, uid: str, number: int, chunks: str | None, notes: str | None) -> None:

@@ -6,24 +6,24 @@ from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import (
-    ARRAY,
     ClauseElement,
     ColumnElement,
     Dialect,
     Double,
     Table,
     Text,
-    any_,
     bindparam,
     func,
     literal_column,
     select,
+    text,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from flue_workers.conversation.encoding import dumps
 from flue_workers.ledger.effects import Effect
+from flue_workers.ledger.groups import given
 
 #: The database's clock, so that hosts' clocks never matter. A function of ours, so tests can move it.
 NOW = func.flue_now(type_=Double)
@@ -55,7 +55,9 @@ class Flavour(NamedTuple):
     def among(self, column: ColumnElement[str], parameter: str) -> ColumnElement[bool]:
         """`column IN` a list parameter, with SQL that does not depend on the list's length."""
         if self.is_postgresql:
-            return column == any_(bindparam(parameter, type_=ARRAY(Text)))
+            return column.in_(
+                select(literal_column(parameter)).select_from(text(given(**{parameter: "text"})))
+            )
         return column.in_(select(literal_column("value")).select_from(func.json_each(bindparam(parameter))))
 
 

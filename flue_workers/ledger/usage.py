@@ -48,9 +48,11 @@ def add_to_totals(tx: Transaction, submission: SubmissionRow, spent: Usage) -> N
     """A tenant's totals outlive the conversations that they count."""
     if spent.requests:
         key = {"tenant": submission.tenant, "day": int(tx.now // DAY), "agent": submission.agent}
-        tx.change(
-            usage_totals, _ADD, **key, shard=zlib.crc32(submission.id.encode()) % _SHARDS, **vars(spent)
-        )
+        tx.change(usage_totals, _ADD, **key, shard=shard_of(submission.id), **vars(spent))
+
+
+def shard_of(submission_id: str) -> int:
+    return zlib.crc32(submission_id.encode()) % _SHARDS
 
 
 def charge(tx: Transaction, claim: Claim, spent: Usage, *, needs_more: bool) -> Ending | None:

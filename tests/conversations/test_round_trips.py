@@ -60,7 +60,11 @@ def counted(runtime, monkeypatch):
     def sql(text):
         if "typeinfo_tree" in text or "set_config" in text:  # asyncpg's own, once for each connection.
             return []
-        return ["sql", "commits"] if text == "COMMIT" or text.startswith("WITH held") else ["sql"]
+        return (
+            ["sql", "commits"]
+            if text == "COMMIT" or text.lstrip().startswith(("WITH held", "WITH worker"))
+            else ["sql"]
+        )
 
     count(asyncpg.Connection, "fetch", sql)
     count(asyncpg.Connection, "execute", sql)
@@ -70,7 +74,7 @@ def counted(runtime, monkeypatch):
 
 @pytest.mark.parametrize(
     ("agent", "expected"),
-    [("plain", {"sql": 18, "commits": 4, "redis": 5}), ("tooled", {"sql": 20, "commits": 6, "redis": 7})],
+    [("plain", {"sql": 4, "commits": 4, "redis": 5}), ("tooled", {"sql": 6, "commits": 6, "redis": 7})],
 )
 async def test_one_submission(runtime, counted, agent, expected):
     sending = Sending(agent=runtime.app.agents[agent], message=Message("hi"))

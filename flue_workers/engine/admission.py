@@ -17,11 +17,14 @@ async def admit(runtime: Runtime, address: Address, sending: Sending) -> Admitte
     creatable = [
         not depth or agent.create_on_connect for depth, agent in enumerate(runtime.app.route(address))
     ]
+    limits = runtime.settings
     with tracing.span("flue.admit", sending.traceparent, conversation=address.path, submission=sending.id):
         sending = await prepared(runtime, sending)
         is_express = runtime.ledger.has_express and express.suits(address, sending)
-        admitted = await runtime.write_statement(express.admit, address, sending) if is_express else None
-        return admitted or await runtime.write(admission.admit, address, creatable, sending, runtime.settings)
+        admitted = (
+            await runtime.write_statement(express.admit, address, sending, limits) if is_express else None
+        )
+        return admitted or await runtime.write(admission.admit, address, creatable, sending, limits)
 
 
 async def prepared(runtime: Runtime, sending: Sending) -> Sending:

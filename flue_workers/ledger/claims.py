@@ -68,7 +68,7 @@ _LOADS = Query(
     .group_by(table.c.worker_id, table.c.tenant, table.c.agent)
 )
 _OLDEST = Query(
-    select(table.c.instance_uid)
+    select(table.c.id, table.c.instance_uid)
     .where(table.c.tenant == bindparam("tenant"), table.c.agent == bindparam("agent"), IS_READY)
     .order_by(table.c.ready_at)
     .limit(bindparam("most"))
@@ -124,10 +124,11 @@ def loads(tx: Transaction) -> list[Load]:
 def claim_oldest(tx: Transaction, backlog: Backlog, worker_ids: list[str]) -> None:
     """Give one of the backlog's oldest submissions to each of `worker_ids`."""
     oldest = tx.rows(_OLDEST, tenant=backlog.tenant, agent=backlog.agent, most=len(worker_ids))
+    # Waiting here would hold up every tenant. One that is passed over is claimed by the next pass.
+    held = instances.try_lock(tx, [row["instance_uid"] for row in oldest])
+    heads = submissions.get_many(tx, [row["id"] for row in oldest])
     for row, worker_id in zip(oldest, worker_ids, strict=False):
-        # Waiting here would hold up every tenant. One that is passed over is claimed by the next pass.
-        instance = instances.try_lock(tx, row["instance_uid"])
-        head = instance and submissions.head(tx, instance)
+        instance, head = held.get(row["instance_uid"]), heads.get(row["id"])
         if instance and head and head.status == "ready":
             instances.save(tx, instance, fence=instance.fence + 1)
             submissions.save(tx, head, **claimed_by(tx, worker_id))

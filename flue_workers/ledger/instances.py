@@ -29,7 +29,11 @@ _AT = INSTANCE.where(instances.c.address_key == bindparam("key"))
 _WITH_UID = INSTANCE.where(instances.c.uid == bindparam("uid"))
 _FIND, _LOCK_AT = Query(_AT), _locking(_AT)
 _GET, _LOCK = Query(_WITH_UID), _locking(_WITH_UID)
-_TRY_LOCK = Query(_WITH_UID.with_for_update(key_share=True, skip_locked=True))
+_TRY_LOCK = Query(
+    lambda flavour: INSTANCE.where(flavour.among(instances.c.uid, "uids")).with_for_update(
+        of=instances, key_share=True, skip_locked=True
+    )
+)
 _CREATE = Query(
     lambda flavour: (
         flavour.insert(instances)
@@ -72,9 +76,12 @@ def lock(tx: Transaction, uid: str) -> InstanceRow | None:
     return _one(tx, _LOCK, uid=uid)
 
 
-def try_lock(tx: Transaction, uid: str) -> InstanceRow | None:
-    """Like `lock`, but gives None rather than wait."""
-    return _one(tx, _TRY_LOCK, uid=uid)
+def try_lock(tx: Transaction, uids: list[str]) -> dict[str, InstanceRow]:
+    """Lock those that can be had without waiting."""
+    rows = tx.rows(_TRY_LOCK, uids=uids)
+    if rows:
+        tx.note_time(rows[0])
+    return {row["uid"]: instance_row(row) for row in rows}
 
 
 def hold(tx: Transaction, authority: Authority) -> InstanceRow:

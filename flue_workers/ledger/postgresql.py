@@ -1,6 +1,7 @@
 """The ledger on PostgreSQL. It keeps no session state, so a transaction pooler can stand in between."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -8,7 +9,6 @@ from urllib.parse import urlsplit
 
 import asyncpg
 from sqlalchemy import Connection, NullPool, func, select
-from sqlalchemy.ext.asyncio import create_async_engine
 
 from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger.database import Database, T, Verb
@@ -44,6 +44,8 @@ class PostgreSQL(Database):
         self.location = f"PostgreSQL at {parts.netloc.rpartition('@')[2]}{parts.path}"
         self._dialer = Dialer(url)
         self._connections = connections
+        # These wait for no lock, so a burst is served sooner by a few warm connections than by new ones.
+        self._statement_lanes = asyncio.Semaphore(math.ceil(connections / 3))
         self._pool: asyncpg.Pool[asyncpg.Record] | None = None
         # A frozen process must not keep its row locks for longer than it keeps its claims.
         self._begin = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {round(lease * 1000)}"
@@ -55,9 +57,20 @@ class PostgreSQL(Database):
         return await self._retrying(verb, in_transaction=False)
 
     async def write_statement(self, verb: Verb[T]) -> T:
-        return await self._retrying(verb, in_transaction=False)
+        try:
+            async with asyncio.timeout(_STATEMENT_TIMEOUT):
+                await self._statement_lanes.acquire()
+        except TimeoutError:
+            raise LedgerUnavailable(f"{self.location}: no answer") from None
+        try:
+            return await self._retrying(verb, in_transaction=False)
+        finally:
+            self._statement_lanes.release()
 
     async def alter(self, change: Callable[[Connection], None]) -> None:
+        # It brings in the ORM, which is large, and most starts have nothing to migrate.
+        from sqlalchemy.ext.asyncio import create_async_engine
+
         engine = create_async_engine(
             "postgresql+asyncpg://",
             poolclass=NullPool,

@@ -18,6 +18,7 @@ IS_READY = submissions.c.status == constant("ready")
 IS_RUNNING = submissions.c.status == constant("running")
 
 _GET = Query(SUBMISSION.where(submissions.c.id == bindparam("id")))
+_GET_MANY = Query(lambda flavour: SUBMISSION.where(flavour.among(submissions.c.id, "ids")))
 _AFTER = Query(
     SUBMISSION.where(
         submissions.c.instance_uid == bindparam("uid"), submissions.c.seq > bindparam("seq")
@@ -36,6 +37,10 @@ def submission_row(row: Row) -> SubmissionRow:
 def get(tx: Transaction, submission_id: str) -> SubmissionRow | None:
     row = tx.row(_GET, id=submission_id)
     return None if row is None else submission_row(row)
+
+
+def get_many(tx: Transaction, ids: list[str]) -> dict[str, SubmissionRow]:
+    return {row["id"]: submission_row(row) for row in tx.rows(_GET_MANY, ids=ids)}
 
 
 def head(tx: Transaction, instance: InstanceRow) -> SubmissionRow | None:

@@ -55,6 +55,8 @@ class Bench:
                 "FLUE_REDIS_URL": redis.url,
                 "MODEL_URL": self.model_url,
             }
+            # As at every start but the first. A process that migrates keeps 20 MB of Alembic loaded.
+            subprocess.run([_PROGRAM, "migrate"], env=os.environ | env, check=True, capture_output=True)
             pids = {"postgresql": postgres.pid, "redis": redis.pid}
             pids["api"] = stack.enter_context(running([_PROGRAM, "api", PROBE, "--port", port], env))
             for number in range(workers):

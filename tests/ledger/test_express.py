@@ -16,7 +16,17 @@ from flue_workers.conversation import chunks, endings
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.usage import Usage
-from flue_workers.ledger import admission, attempts, deletion, effects, recovery, schema, settlement, stream
+from flue_workers.ledger import (
+    admission,
+    attempts,
+    claims,
+    deletion,
+    effects,
+    recovery,
+    schema,
+    settlement,
+    stream,
+)
 from flue_workers.ledger.express import admission as express
 from flue_workers.ledger.express.finish import Finishing, finish_many
 from flue_workers.ledger.express.start import Starting, start_many
@@ -34,8 +44,8 @@ CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     IF current_query() ~ '^\\s*WITH (held|worker)' THEN PERFORM pg_advisory_xact_lock(1); END IF;
     RETURN NULL;
 END $$;
-CREATE TRIGGER pause BEFORE INSERT ON flue_instances EXECUTE FUNCTION pause();
-CREATE TRIGGER pause BEFORE UPDATE ON flue_submissions EXECUTE FUNCTION pause();
+CREATE TRIGGER pause BEFORE INSERT OR UPDATE ON flue_instances EXECUTE FUNCTION pause();
+CREATE TRIGGER pause BEFORE INSERT OR UPDATE ON flue_submissions EXECUTE FUNCTION pause();
 SELECT pg_advisory_lock(1);
 """
 PAUSED = "SELECT count(*) FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
@@ -48,6 +58,10 @@ def database_url(postgres_url):
 
 def sending(**terms):
     return admission.Sending(**{"agent": AGENT, "message": Message("hi"), "candidates": ["w"]} | terms)
+
+
+def admit(tx, address, sent, **limits):
+    return express.admit(tx, address, sent, Settings(**limits))
 
 
 def tail(started, spent=None):
@@ -104,17 +118,26 @@ async def test_both_ways_leave_the_same_rows_results_and_effects(ledger):
         (HERE, sending(initial_data={"plan": "\0"}, traceparent="00-1"), Usage(2, 30, 4, 0.25, 1)),
         (HERE, sending(agent=limited, idempotency_key="k", when_busy="queue"), Usage(1, 5, 6, 0.5, 0)),
         (THERE, sending(message=Message("\ud800", signal={"type": "tick"})), None),
+        (THERE, sending(candidates=[]), None),
+        (Address.root("default", "a", "unclaimed"), sending(candidates=[]), None),
     ]
+
+    async def drive_if_unclaimed(sent):
+        for backlog in await ledger(claims.backlogs):
+            assert not sent.candidates
+            await ledger(claims.claim_oldest, backlog, ["w"])
 
     async def generally(address, sent, spent):
         admitted = await ledger(admission.admit, address, [True], sent, Settings())
         yield admitted
+        yield await drive_if_unclaimed(sent)
         claim = ledger.last(effects.AttemptDue).claim
         yield (started := await ledger(attempts.start, claim, "run", 0))
         yield await ledger(settlement.finish, claim, DONE, tail(started, spent))
 
     async def by_express(address, sent, spent):
-        yield await ledger(express.admit, address, sent)
+        yield await ledger(admit, address, sent)
+        yield await drive_if_unclaimed(sent)
         claim = ledger.last(effects.AttemptDue).claim
         yield (started := (await ledger(start_many, [Starting(claim, "run", 0)]))[0])
         yield (await ledger(finish_many, [finishing(claim, started, spent)]))[0]
@@ -171,28 +194,30 @@ async def test_of_two_deliveries_in_one_group_one_starts(ledger):
     assert await ledger(start_many, [Starting(claim, "three", 0)]) == [None]
 
 
-async def test_admission_leaves_a_busy_instance_a_full_worker_and_a_repeat_alone(ledger):
+async def test_admission_leaves_a_busy_instance_and_a_repeat_alone(ledger):
     done = await running(ledger, idempotency_key="k")
-    assert await ledger(express.admit, HERE, sending()) is None
+    assert await ledger(admit, HERE, sending()) is None
     await settle(ledger, done)
     before = await everything(ledger)
-    for sent in (
-        sending(idempotency_key="k"),
-        sending(id=done.claim.submission),
-        sending(candidates=["gone"]),
-    ):
-        assert await ledger(express.admit, HERE, sent) is None
+    for sent in (sending(idempotency_key="k"), sending(id=done.claim.submission)):
+        assert await ledger(admit, HERE, sent) is None
     assert await everything(ledger) == before
 
-    places = [Address.root("default", "a", str(number)) for number in range(11)]
-    assert [bool(await ledger(express.admit, place, sending())) for place in places] == [True] * 10 + [False]
+
+async def test_admission_keeps_to_the_slots_and_then_to_the_tenants_limit(ledger):
+    await ledger.add_worker(slots=2)
+    for name in "abcde":
+        await ledger(admit, Address.root("default", "a", name), sending(), max_queued_per_tenant=2)
+    instances, submissions, *_ = await everything(ledger)
+    assert sorted(row["status"] for row in submissions) == ["ready", "ready", "running", "running"]
+    assert len(instances) == 4
 
 
 @pytest.mark.parametrize("policy", ["join", "reject", "interrupt"])
 async def test_the_general_verb_finds_an_admission_whose_answer_was_lost(ledger, policy):
     await ledger.add_worker()
     sent = sending(when_busy=policy)
-    await ledger(express.admit, HERE, sent)
+    await ledger(admit, HERE, sent)
     before = await everything(ledger)
     assert (await ledger(admission.admit, HERE, [True], sent, Settings())).submission_id == sent.id
     assert await everything(ledger) == before
@@ -201,12 +226,13 @@ async def test_the_general_verb_finds_an_admission_whose_answer_was_lost(ledger,
 async def test_admission_does_not_pass_work_that_is_waiting(ledger):
     await ledger.add_worker()
     await ledger.admit(address=THERE)
-    assert await ledger(express.admit, HERE, sending()) is None
+    assert await ledger(admit, HERE, sending())
+    assert ledger.effects == [effects.DriveDue()] * 2
 
 
 async def test_an_admission_that_is_overtaken_by_a_whole_submission_with_its_key(ledger, database_url):
     await settle(ledger, await running(ledger))
-    async with overtaken(ledger, database_url, express.admit, HERE, sending(idempotency_key="k")):
+    async with overtaken(ledger, database_url, admit, HERE, sending(idempotency_key="k")):
         await settle(ledger, await running(ledger, idempotency_key="k"))
 
 
@@ -233,11 +259,36 @@ async def test_a_start_that_is_overtaken(ledger, database_url, rival):
         )
 
 
-async def test_a_locked_instance_holds_up_nobody_else(ledger, database_url):
-    locked, free = await running(ledger), await running(ledger, THERE)
-    holder = await asyncpg.connect(database_url)
+async def test_an_admission_that_is_overtaken_by_the_instances_creation(ledger, database_url):
+    async with overtaken(ledger, database_url, admit, HERE, sending()):
+        await ledger.admit()
+
+
+@asynccontextmanager
+async def locked(url, address):
+    holder = await asyncpg.connect(url)
     await holder.execute(
-        f"BEGIN; SELECT FROM flue_instances WHERE uid = '{locked.claim.instance}' FOR UPDATE"
+        f"BEGIN; UPDATE flue_instances SET active_at = 0 WHERE address_key = '{address.key}'"
     )
-    assert await ledger(finish_many, [locked, free]) == [None, DONE]
+    yield
     await holder.close()
+
+
+async def test_a_locked_instance_holds_up_no_other_settlement(ledger, database_url):
+    group = [await running(ledger), await running(ledger, THERE)]
+    async with locked(database_url, HERE):
+        assert await ledger(finish_many, group) == [None, DONE]
+
+
+async def test_a_locked_instance_holds_up_no_connection_at_admission(ledger, database_url):
+    await settle(ledger, await running(ledger))
+    async with locked(database_url, HERE):
+        assert await ledger(admit, HERE, sending()) is None
+
+
+async def test_a_locked_instance_holds_up_no_other_claim(ledger, database_url):
+    await ledger.admit()
+    free = await ledger.admit(address=Address.root("default", "a", "free"))
+    async with locked(database_url, HERE):
+        await ledger(claims.claim_oldest, (await ledger(claims.backlogs))[0], ["w", "w"])
+    assert [each.claim.submission for each in ledger.effects[2:]] == [free.submission_id]

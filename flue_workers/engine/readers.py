@@ -3,7 +3,7 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ class Feed:
         self.followers = 0
         #: The latest batches' chunks, which came with their wake-ups and so need no query.
         self.recent: dict[int, str] = {}
-        self._changed = asyncio.Event()
+        self._waiting: set[asyncio.Future[None]] = set()
 
     def hear(self, message: str) -> None:
         if message == channels.DELETED:
@@ -73,15 +73,26 @@ class Feed:
         self.wake()
 
     def wake(self) -> None:
-        self._changed.set()
-        self._changed = asyncio.Event()
+        for woken in self._waiting:
+            _resolve(woken)
 
     async def wait_past(self, offset: int, timeout: float) -> None:
         """Return when there is a batch after `offset`, when woken, or after `timeout`."""
         if self.head <= offset and not self.is_deleted:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(timeout):
-                    await self._changed.wait()
+            # A bare future and timer, since this runs for every batch of every stream.
+            loop = asyncio.get_running_loop()
+            self._waiting.add(woken := loop.create_future())
+            timer = loop.call_later(timeout, _resolve, woken)
+            try:
+                await woken
+            finally:
+                timer.cancel()
+                self._waiting.discard(woken)
+
+
+def _resolve(future: asyncio.Future[None]) -> None:
+    if not future.done():
+        future.set_result(None)
 
 
 class Readers:

@@ -101,11 +101,10 @@ async def _events(target: Target, head: Head, after: int) -> AsyncGenerator[str]
     async with aclosing(follow(target, head, after, idle_after=_HEARTBEAT_SECONDS)) as pages:
         async for page in pages:
             chunks, opening = opening + page.chunks, []
-            control = {"streamNextOffset": format_offset(page.offset)} | (
-                {"upToDate": True} if page.up_to_date else {}
-            )
+            up_to_date = ',"upToDate":true' if page.up_to_date else ""
+            control = f'{{"streamNextOffset":"{format_offset(page.offset)}"{up_to_date}}}'
             data = f"event: data\ndata: {dumps(chunks)}\n\n" if chunks else ": heartbeat\n\n"
-            yield f"{data}event: control\ndata: {dumps(control)}\n\n"
+            yield f"{data}event: control\ndata: {control}\n\n"
 
 
 def _checkpoint(head: Head) -> Json:

@@ -26,6 +26,7 @@ from pydantic_ai.output import OutputContext
 from pydantic_ai.tools import ToolDefinition
 
 from flue_workers.conversation.memory import asks_to_continue, continued_text
+from flue_workers.engine.bridge.shortcut import is_only_listener
 from flue_workers.engine.bridge.silence import SilenceWatch
 from flue_workers.engine.bridge.steps import StepRecorder
 from flue_workers.engine.bridge.tools import ToolRecorder
@@ -38,7 +39,7 @@ class Durability(AbstractCapability[Any]):
         self._reply = reply
         self._silence = silence
         self._resume = resume
-        self._steps = StepRecorder(reply)
+        self.steps = StepRecorder(reply, silence)
         self._awaits_response = False
         self.tools = ToolRecorder(reply)
 
@@ -58,7 +59,7 @@ class Durability(AbstractCapability[Any]):
         if self._awaits_response and isinstance(ctx.messages[-1], ModelResponse):
             self._awaits_response = False
             self._silence.pause()
-            self._steps.record_response(ctx)
+            self.steps.record_response(ctx)
             await self._reply.check_budget(before_request=False)
         if isinstance(node, ModelRequestNode):
             await self._before_request(node)
@@ -86,6 +87,7 @@ class Durability(AbstractCapability[Any]):
             self._silence.pause()
             await limit.wait_for_turn()
         self._reply.runtime.models.adopt_client(model)
+        self.steps.expect_stream(may_show_ahead=is_only_listener(self, ctx, model))
         self._silence.heard()
         return request_context
 
@@ -99,7 +101,7 @@ class Durability(AbstractCapability[Any]):
             else:
                 if self._awaits_response:
                     self._silence.heard()
-                self._steps.on_event(ctx, event)
+                self.steps.on_event(ctx, event)
             yield event
 
     async def wrap_tool_execute(

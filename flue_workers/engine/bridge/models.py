@@ -14,6 +14,7 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
 from flue_workers.engine.bridge.pacing import Pacer
+from flue_workers.engine.bridge.shortcut import current_shortcut
 from flue_workers.engine.scope import running_scope
 
 
@@ -42,7 +43,7 @@ class Models:
             # Retries belong to the attempt, which counts them and keeps to the rate limit.
             response.headers["x-should-retry"] = "false"
         else:
-            self._pacer.pace(response)
+            self._pacer.pace(response, current_shortcut.get()())
 
     async def close(self) -> None:
         await self._stack.aclose()

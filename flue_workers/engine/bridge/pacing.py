@@ -9,6 +9,7 @@ from contextvars import Context
 import httpx2
 
 from flue_workers.engine.bridge.merging import DeltaMerger
+from flue_workers.engine.bridge.shortcut import Shortcut
 
 #: A lone stream is not held back, and none for longer than a reader would notice.
 _HOLD_PER_OTHER_STREAM = 0.005
@@ -35,14 +36,15 @@ class Pacer:
         for release in due:
             release()
 
-    def pace(self, response: httpx2.Response) -> None:
+    def pace(self, response: httpx2.Response, shortcut: Shortcut | None = None) -> None:
         is_events = response.headers.get("content-type", "").startswith("text/event-stream")
         if (
             is_events
             and "content-encoding" not in response.headers
             and isinstance(response.stream, httpx2.AsyncByteStream)
         ):
-            response.stream = _PacedStream(response.stream, _Valve(response), self)
+            own = shortcut if shortcut and shortcut.take() else None
+            response.stream = _PacedStream(response.stream, _Valve(response), self, own)
 
 
 class _Valve:
@@ -66,13 +68,17 @@ class _Valve:
 class _PacedStream(httpx2.AsyncByteStream):
     """Once it has passed text on, it holds whatever text follows until the pacer's next tick."""
 
-    def __init__(self, source: httpx2.AsyncByteStream, valve: _Valve, pacer: Pacer) -> None:
+    def __init__(
+        self, source: httpx2.AsyncByteStream, valve: _Valve, pacer: Pacer, shortcut: Shortcut | None
+    ) -> None:
         self._source = source
         self._valve = valve
         self._pacer = pacer
+        self._shortcut = shortcut
         self._merger = DeltaMerger()
         self._due = asyncio.Event()
         self._is_held = False
+        self._has_news = False
         self._reading: asyncio.Task[None] | None = None
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
@@ -83,8 +89,11 @@ class _PacedStream(httpx2.AsyncByteStream):
             if not reading.done():
                 await self._due.wait()
             self._due.clear()
-            has_ended = reading.done()
-            if data := self._merger.take():
+            has_ended, self._has_news = reading.done(), False
+            further = self._merger.further_text()
+            if further and self._shortcut and self._shortcut.show_ahead(*further):
+                self._hold()
+            elif data := self._merger.take():
                 if not has_ended:
                     self._hold()
                 yield data
@@ -103,6 +112,7 @@ class _PacedStream(httpx2.AsyncByteStream):
         try:
             async for data in self._source:
                 self._merger.feed(data)
+                self._has_news = True
                 if not self._is_held or self._merger.is_urgent:
                     self._due.set()
         finally:
@@ -122,5 +132,5 @@ class _PacedStream(httpx2.AsyncByteStream):
         if self._is_held:
             self._is_held = False
             self._valve.wake_reader_at(1)
-            if self._merger.holds_text:
+            if self._has_news:
                 self._due.set()

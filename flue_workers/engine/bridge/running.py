@@ -21,6 +21,7 @@ from flue_workers.engine.bridge.interruptions import Restart
 from flue_workers.engine.bridge.last_resort import LastResort
 from flue_workers.engine.bridge.models import streaming_stand_in
 from flue_workers.engine.bridge.releases import OutputRetriesExceeded
+from flue_workers.engine.bridge.shortcut import current_shortcut
 from flue_workers.engine.bridge.silence import SilenceWatch
 from flue_workers.engine.calling import resolved
 from flue_workers.engine.reply import Reply
@@ -44,6 +45,7 @@ async def run_agent(reply: Reply, resume: ModelResponse | None = None) -> None:
     await runtime.turnstile.pass_through()
     silence = SilenceWatch(definition.stall_timeout)
     durability = Durability(reply, silence, resume)
+    current_shortcut.set(lambda: durability.steps.shortcut)
     try:
         async with silence.watching():
             result = await agent.run(

@@ -30,25 +30,33 @@ from flue_workers.engine import points
 from flue_workers.engine.bridge import tool_parts
 from flue_workers.engine.bridge.echo import Echo
 from flue_workers.engine.bridge.interruptions import Restart
+from flue_workers.engine.bridge.merging import Piece
+from flue_workers.engine.bridge.shortcut import Shortcut
+from flue_workers.engine.bridge.silence import SilenceWatch
 from flue_workers.engine.bridge.spending import Meter, estimated
 from flue_workers.engine.reply import Reply
 from flue_workers.ids import new_id
 
 
 class StepRecorder:
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: Reply, silence: SilenceWatch) -> None:
         self._reply = reply
+        self._silence = silence
         self._journal = reply.journal
         self._meter = Meter()
         self._has_shown_text = False
         self._echo = Echo("")
+        self.shortcut: Shortcut | None = None
+
+    def expect_stream(self, *, may_show_ahead: bool) -> None:
+        self.shortcut = Shortcut(self._on_text_ahead) if may_show_ahead else None
 
     def on_event(self, ctx: RunContext[Any], event: AgentStreamEvent) -> None:
         match event:
             case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
-                self._show_text("text", self._echo.new_part_of(text))
+                self._on_text(Piece("text", text))
             case PartDeltaEvent(delta=ThinkingPartDelta(content_delta=text)):
-                self._show_text("reasoning", text)
+                self._on_text(Piece("reasoning", text or ""))
             case PartStartEvent(part=part):
                 if not self._journal.transcript.step_is_open and (
                     spent := self._meter.read_between_steps(ctx.usage)
@@ -57,9 +65,9 @@ class StepRecorder:
                     self._journal.note(spent.note(""))
                 self._begin(ctx.messages)
                 if isinstance(part, TextPart):
-                    self._show_text("text", self._echo.new_part_of(part.content))
+                    self._on_text(Piece("text", part.content))
                 elif isinstance(part, ThinkingPart):
-                    self._show_text("reasoning", part.content)
+                    self._on_text(Piece("reasoning", part.content))
                 elif isinstance(part, NativeToolReturnPart):
                     self._journal.show(*tool_parts.result_chunks(part))
             case PartEndEvent(part=ThinkingPart() as part) if part.signature:
@@ -113,7 +121,18 @@ class StepRecorder:
             message_id = journal.message_id if journal.transcript.response else new_id("entry")
             journal.show(chunks.message_started(message_id, self._reply.submission.id))
 
-    def _show_text(self, kind: TextKind, text: str | None) -> None:
+    def _on_text(self, piece: Piece) -> None:
+        self._show_new(self.shortcut.unshown(piece) if self.shortcut else piece)
+
+    def _on_text_ahead(self, piece: Piece) -> None:
+        self._silence.heard()
+        self._show_new(piece)
+
+    def _show_new(self, piece: Piece) -> None:
+        kind, text = piece
+        self._show_text(kind, self._echo.new_part_of(text) if kind == "text" else text)
+
+    def _show_text(self, kind: TextKind, text: str) -> None:
         if text:
             self._journal.add_text(kind, text)
             if not self._has_shown_text:

@@ -1,0 +1,81 @@
+"""Shows the middle of a run of plain text without sending each piece through the SDK and Pydantic AI.
+
+Those two cost more for each piece than all else together, and pass such text on unchanged. They are
+still given all of it, later and in one piece, so the response that they build is the same.
+"""
+
+import re
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from pydantic_ai import RunContext
+from pydantic_ai.capabilities import AbstractCapability, CombinedCapability
+from pydantic_ai.models import Model
+
+from flue_workers.engine.bridge.merging import Piece
+
+#: These very classes. A subclass or a wrapper may do anything to a stream.
+_STOCK_MODELS = ("OpenAIChatModel", "OpenAIResponsesModel", "AnthropicModel")
+#: What Pydantic AI may take out of a text: thinking tags, and zero-width joiners in special tokens.
+_MAY_BE_MARKUP = re.compile("[<\u200b-\u200d\u2060\ufeff]")
+_LONGEST_LEAD = 4096
+
+
+class Shortcut:
+    """One for each model request."""
+
+    def __init__(self, show: Callable[[Piece], None]) -> None:
+        self._show = show
+        self._is_taken = False
+        #: The last text from Pydantic AI. While that is what it was last given, it is altering nothing.
+        self._came_through: Piece | None = None
+        #: How many characters were shown that Pydantic AI has yet to deliver.
+        self._lead = 0
+
+    def take(self) -> bool:
+        """True for the first stream to ask, since a hook may open others on the same client."""
+        was_taken, self._is_taken = self._is_taken, True
+        return not was_taken
+
+    def show_ahead(self, passed_on: Piece, further: Piece) -> bool:
+        """Show what is new in `further`, which is all the text since `passed_on`. False if it may not be."""
+        if (
+            passed_on != self._came_through
+            or passed_on.text.isspace()
+            or len(further.text) > _LONGEST_LEAD
+            or _MAY_BE_MARKUP.search(further.text, self._lead)
+        ):
+            return False
+        self._show(Piece(further.kind, further.text[self._lead :]))
+        self._lead = len(further.text)
+        return True
+
+    def unshown(self, delivered: Piece) -> Piece:
+        """The part of a text from Pydantic AI that was not shown ahead of it."""
+        self._came_through = delivered
+        shown = min(self._lead, len(delivered.text))
+        self._lead -= shown
+        return Piece(delivered.kind, delivered.text[shown:])
+
+
+#: Gives the shortcut of the run's current request, if that may have one.
+current_shortcut: ContextVar[Callable[[], Shortcut | None]] = ContextVar("shortcut", default=lambda: None)
+
+
+def is_only_listener(capability: AbstractCapability[Any], ctx: RunContext[Any], model: Model) -> bool:
+    """Whether none of the user's code can see or change the stream. If any can, all text goes through it."""
+    root, kind = ctx.root_capability, type(model)
+    return (
+        kind.__name__ in _STOCK_MODELS
+        and kind.__module__.startswith("pydantic_ai.")
+        and ctx.agent is not None
+        and ctx.agent.event_stream_handler is None
+        and isinstance(root, CombinedCapability)
+        and not root.has_on_event
+        and not any(
+            each.has_wrap_run_event_stream or isinstance(each, CombinedCapability)
+            for each in root.capabilities
+            if each is not capability
+        )
+    )

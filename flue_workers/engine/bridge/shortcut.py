@@ -9,8 +9,8 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from pydantic_ai import RunContext
-from pydantic_ai.capabilities import AbstractCapability, CombinedCapability
+from pydantic_ai import Agent, RunContext
+from pydantic_ai.capabilities import AbstractCapability, CombinedCapability, Hooks
 from pydantic_ai.models import Model
 
 from flue_workers.engine.bridge.merging import Piece
@@ -63,19 +63,27 @@ class Shortcut:
 current_shortcut: ContextVar[Callable[[], Shortcut | None]] = ContextVar("shortcut", default=lambda: None)
 
 
-def is_only_listener(capability: AbstractCapability[Any], ctx: RunContext[Any], model: Model) -> bool:
-    """Whether none of the user's code can see or change the stream. If any can, all text goes through it."""
-    root, kind = ctx.root_capability, type(model)
+def is_unwatched(agent: object, ctx: RunContext[Any], model: Model) -> bool:
+    """Whether none of the user's code can see or change the stream. If any might, it gets every piece."""
+    if type(agent) is not Agent or agent.event_stream_handler or (root := ctx.root_capability) is None:
+        return False
+    capabilities = [*root.capabilities] if isinstance(root, CombinedCapability) else [root]
+    root.apply(capabilities.append)
     return (
-        kind.__name__ in _STOCK_MODELS
-        and kind.__module__.startswith("pydantic_ai.")
-        and ctx.agent is not None
-        and ctx.agent.event_stream_handler is None
-        and isinstance(root, CombinedCapability)
-        and not root.has_on_event
-        and not any(
-            each.has_wrap_run_event_stream or isinstance(each, CombinedCapability)
-            for each in root.capabilities
-            if each is not capability
-        )
+        _is_from("pydantic_ai", model)
+        and type(model).__name__ in _STOCK_MODELS
+        and all(_is_from("flue_workers", each) or _leaves_streams_alone(each, model) for each in capabilities)
     )
+
+
+def _leaves_streams_alone(capability: AbstractCapability[Any], model: Model) -> bool:
+    return (
+        _is_from("pydantic_ai", capability)
+        and not isinstance(capability, Hooks)
+        and not (capability.has_wrap_run_event_stream or capability.has_on_event)
+        and capability.get_wrapper_model(model) is None
+    )
+
+
+def _is_from(package: str, value: object) -> bool:
+    return type(value).__module__.startswith(f"{package}.")

@@ -16,7 +16,7 @@ from flue_workers.definition import AgentDefinition
 from flue_workers.engine.gates import Passage, pass_gates
 from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import invalid_request, stream_not_found
-from flue_workers.ledger import instances, stream
+from flue_workers.ledger import instances
 from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.stream import Head
 
@@ -52,7 +52,7 @@ class Target(Caller):
         return found
 
     async def head(self) -> Head:
-        if (found := await self.runtime.read(stream.head_at, self.address.key)) is None:
+        if (found := await self.runtime.readers.head_at(self.address.key)) is None:
             raise stream_not_found()
         return found
 

@@ -21,8 +21,6 @@ log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_PATIENCE = 0.02
-
 
 class GroupCommit:
     """What a group leaves undone is written alone. That raises `Superseded` if the claim has ended."""
@@ -33,6 +31,7 @@ class GroupCommit:
         self._appends = self._grouping(stream.append_many)
         self._finishes = self._grouping(finish_many)
         self._at_tick: set[Callable[[], None]] = set()
+        self._timer: asyncio.TimerHandle | None = None
 
     async def start(self, starting: Starting) -> Started:
         started = await self._starts(starting) if self._stores.ledger.has_express else None
@@ -53,8 +52,16 @@ class GroupCommit:
     def at_next_tick(self, flush: Callable[[], None]) -> None:
         """All attempts flush on one tick, which is what makes the groups large."""
         if not self._at_tick:
-            asyncio.get_running_loop().call_later(self._stores.settings.stream_window, self._tick)
+            self._timer = asyncio.get_running_loop().call_later(
+                self._stores.settings.stream_window, self._tick
+            )
         self._at_tick.add(flush)
+
+    def not_at_next_tick(self, flush: Callable[[], None]) -> None:
+        """Or the tick would come early for the next attempt, and cost it a commit."""
+        self._at_tick.discard(flush)
+        if self._timer and not self._at_tick:
+            self._timer.cancel()
 
     def _tick(self) -> None:
         due, self._at_tick = self._at_tick, set()
@@ -72,4 +79,4 @@ class GroupCommit:
                     log.exception("A group commit failed, so each of its writes is tried alone.")
                 return [None] * len(items)
 
-        return Grouping(write, _PATIENCE)
+        return Grouping(write)

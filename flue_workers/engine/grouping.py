@@ -5,18 +5,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextvars import Context
 from typing import Generic, TypeVar
 
-from flue_workers.engine.lull import lull
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 class Grouping(Generic[Item, Result]):
-    """One group is under way at a time, and the next gathers until the process has a lull."""
+    """One group is under way at a time, and the next gathers meanwhile."""
 
-    def __init__(self, run: Callable[[list[Item]], Awaitable[Sequence[Result]]], patience: float) -> None:
+    def __init__(self, run: Callable[[list[Item]], Awaitable[Sequence[Result]]]) -> None:
         self._run = run
-        self._patience = patience
         self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
         self._running: asyncio.Task[None] | None = None
 
@@ -29,7 +26,6 @@ class Grouping(Generic[Item, Result]):
     async def _run_groups(self) -> None:
         try:
             while self._waiting:
-                await lull(self._patience)
                 group, self._waiting = self._waiting, []
                 try:
                     results = await self._run([item for item, _ in group])

@@ -94,6 +94,7 @@ class Journal:
     async def seal(self) -> Batch:
         """Take no more, and hand over what is still uncommitted, to go in with a settlement."""
         self._is_sealed, self._is_due = True, False
+        self._group.not_at_next_tick(self.flush)
         await self._finish_writing()
         if self._failure is not None:
             raise self._failure

@@ -12,6 +12,7 @@ from flue_workers.conversation.encoding import Json, loads
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.engine import channels
 from flue_workers.engine.background import Periodic
+from flue_workers.engine.grouping import Grouping
 from flue_workers.engine.stores import Stores
 from flue_workers.ledger import stream
 from flue_workers.ledger.stream import Head
@@ -100,6 +101,9 @@ class Readers:
         self._stores = stores
         self._feeds: dict[str, Feed] = {}
         self._folds: OrderedDict[str, Fold] = OrderedDict()
+        #: The head of the stream at an address's key. Readers that come together share one query.
+        self.head_at = Grouping[str, Head | None](lambda keys: stores.read(stream.heads_at, keys))
+        self._head_of = Grouping[str, int | None](lambda uids: stores.read(stream.heads, uids))
         self._checks = Periodic(self._check, _CHECK_EVERY, needed=lambda: self._feeds)
         #: Set when the process is shutting down, so that readers end and their clients go elsewhere.
         self.are_ending = False
@@ -115,7 +119,7 @@ class Readers:
         try:
             await bus.subscribed(channel)
             # Only now is nothing missed: what came before the subscription is in the ledger.
-            feed.advance((await self._stores.read(stream.heads, [head.uid])).get(head.uid))
+            feed.advance(await self._head_of(head.uid))
             yield feed
         finally:
             feed.followers -= 1
@@ -170,6 +174,6 @@ class Readers:
     async def _check(self) -> None:
         """One query for all followed streams makes up for any wake-up that was lost."""
         feeds = list(self._feeds.values())
-        heads = await self._stores.read(stream.heads, [feed.uid for feed in feeds]) if feeds else {}
-        for feed in feeds:
-            feed.advance(heads.get(feed.uid))
+        heads = await self._stores.read(stream.heads, [feed.uid for feed in feeds]) if feeds else []
+        for feed, head in zip(feeds, heads, strict=True):
+            feed.advance(head)

@@ -1,12 +1,14 @@
 """Lets a burst of runs start in small parties."""
 
 import asyncio
+import time
 from contextvars import Context
 
-from flue_workers.engine.lull import lull
-
 _PARTY = 16
-_PATIENCE = 0.2
+#: About as many turns of the event loop as a start takes.
+_PATIENCE = 100
+#: A turn that is this short ran nothing of weight.
+_EMPTY_TURN = 0.00004
 
 
 class Turnstile:
@@ -28,9 +30,18 @@ class Turnstile:
     async def _turn(self) -> None:
         try:
             while self._line:
-                await lull(_PATIENCE)
+                await _lull()
                 for turn in self._line[:_PARTY]:
                     turn.set()
                 del self._line[:_PARTY]
         finally:
             self._turning = None
+
+
+async def _lull() -> None:
+    """Wait until the event loop has nothing else to do, or the last party has had its time."""
+    for _ in range(_PATIENCE):
+        before = time.perf_counter()
+        await asyncio.sleep(0)
+        if time.perf_counter() - before < _EMPTY_TURN:
+            return

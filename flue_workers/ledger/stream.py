@@ -96,7 +96,11 @@ _FENCE = Query(
         instances.c.uid == bindparam("uid"), instances.c.fence == bindparam("fence")
     )
 )
-_HEAD_AT = Query(select(instances.c.uid, LAST_NUMBER).where(instances.c.address_key == bindparam("key")))
+_HEADS_AT = Query(
+    lambda flavour: select(instances.c.address_key, instances.c.uid, LAST_NUMBER).where(
+        flavour.among(instances.c.address_key, "keys")
+    )
+)
 _HEADS = Query(
     lambda flavour: select(instances.c.uid, LAST_NUMBER).where(flavour.among(instances.c.uid, "uids"))
 )
@@ -169,14 +173,17 @@ def head(tx: Transaction, uid: str) -> int:
     return number
 
 
-def head_at(tx: Transaction, address_key: str) -> Head | None:
-    row = tx.row(_HEAD_AT, key=address_key)
-    return None if row is None else Head(row["uid"], row["head"])
+def heads_at(tx: Transaction, address_keys: list[str]) -> list[Head | None]:
+    found = {
+        row["address_key"]: Head(row["uid"], row["head"]) for row in tx.rows(_HEADS_AT, keys=address_keys)
+    }
+    return [found.get(key) for key in address_keys]
 
 
-def heads(tx: Transaction, uids: list[str]) -> dict[str, int]:
-    """The last batch number of each of `uids` that still exists."""
-    return {row["uid"]: row["head"] for row in tx.rows(_HEADS, uids=uids)}
+def heads(tx: Transaction, uids: list[str]) -> list[int | None]:
+    """The last batch number of each of `uids`, or None if it is gone."""
+    found = {row["uid"]: row["head"] for row in tx.rows(_HEADS, uids=uids)}
+    return [found.get(uid) for uid in uids]
 
 
 def read_chunks(tx: Transaction, uid: str, after: int, most: int, size: int) -> list[tuple[int, str | None]]:

@@ -91,12 +91,12 @@ class Stage(Bench):
         raise AssertionError(f"It never settles: {rows['submissions']}")
 
     def snapshot(self):
-        head = self.write(stream.head_at, ADDRESS.key)
+        head = self.write(stream.heads_at, [ADDRESS.key])[0]
         fold = self.run(self.runtime.readers.fold(head))
         return json.loads(json.dumps(paging.snapshot(head.uid, fold.head, fold.transcript)))
 
     def updates(self, after=BEGINNING):
-        head, chunks = self.write(stream.head_at, ADDRESS.key), []
+        head, chunks = self.write(stream.heads_at, [ADDRESS.key])[0], []
         while after < head.number:
             page, after, _ = self.run(self.runtime.readers.page(head, after))
             chunks += page

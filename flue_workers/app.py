@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from flue_workers.address import Address
-from flue_workers.definition import AgentDefinition, BusyPolicy, H, Handler
+from flue_workers.definition import DEFAULT_QUEUE, AgentDefinition, BusyPolicy, H, Handler
 from flue_workers.errors import Refusal, SetupError
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class App:
         max_tokens: int | None = None,
         max_cost: float | None = None,
         concurrency: int | None = None,
-        queue: str = "flue",
+        queue: str = DEFAULT_QUEUE,
     ) -> AgentDefinition:
         """Serve an agent at `/agents/{agent}/{name}`. Times are in seconds and `max_cost` in US dollars."""
         if name in self.agents:

@@ -12,6 +12,8 @@ BusyPolicy = Literal["join", "queue", "interrupt", "reject"]
 Handler = Callable[..., Any]
 H = TypeVar("H", bound=Handler)
 
+DEFAULT_QUEUE = "flue"
+
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 _POSITIVE = (
     "timeout",

@@ -74,7 +74,12 @@ def close_frame(refusal: Refusal) -> tuple[int, str]:
         if 400 <= refusal.status < 500
         else 1011
     )
-    return code, refusal.message.encode(errors="replace")[:_LONGEST_CLOSE_REASON].decode(errors="ignore")
+    return code, close_reason(refusal.message)
+
+
+def close_reason(text: str) -> str:
+    """As much of `text` as a close frame can hold."""
+    return text.encode(errors="replace")[:_LONGEST_CLOSE_REASON].decode(errors="ignore")
 
 
 async def refuse(refusal: Refusal, scope: Scope, receive: Receive, send: Send) -> None:

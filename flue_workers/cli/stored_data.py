@@ -2,6 +2,7 @@
 
 import asyncio
 
+from flue_workers.cli.dev.data_dir import LEDGER_FILE
 from flue_workers.errors import LedgerUnavailable, Refusal, SetupError
 from flue_workers.ledger import migrations
 from flue_workers.ledger.connect import open_database
@@ -11,7 +12,7 @@ from flue_workers.settings import Settings
 
 def dev_database_url(settings: Settings) -> str | None:
     """The database that `dev` has made here, unless another is set."""
-    path = settings.data_dir.absolute() / "ledger.db"
+    path = settings.data_dir.absolute() / LEDGER_FILE
     return f"sqlite:///{path}" if not settings.database_url and path.is_file() else None
 
 

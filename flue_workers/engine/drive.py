@@ -43,7 +43,7 @@ async def drive(runtime: Runtime) -> None:
 
 async def drive_pass(runtime: Runtime) -> None:
     runtime.metrics.count(DRIVE_PASSES)
-    await runtime.retention.sweep_if_due()
+    runtime.retention.sweep_if_due()
     due = await runtime.read(agenda)
     if not any(due):
         return

@@ -17,7 +17,7 @@ from flue_workers.ledger.transaction import Transaction
 log = logging.getLogger(__name__)
 
 _HEARTBEATS_PER_LEASE = 3
-_BROKER_CHECK_EVERY = 0.5
+_BROKER_CHECK_EVERY = 1.0
 
 
 class Membership:

@@ -37,7 +37,7 @@ class Retention:
         self._sweeping: asyncio.Task[None] | None = None
         self._check_after(self._rest)
 
-    async def sweep_if_due(self) -> None:
+    def sweep_if_due(self) -> None:
         if time.monotonic() >= self._check_at and (self._sweeping is None or self._sweeping.done()):
             self._check_after(self._rest)
             self._sweeping = asyncio.create_task(self._take_turn())

@@ -1,5 +1,6 @@
 """The start of an attempt, the input that joins it, and the end of its claim."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from flue_workers.ledger.effects import ClaimEnded
 from flue_workers.ledger.rows import Claim, InstanceRow, SubmissionRow
 from flue_workers.ledger.schema import attempts, workers
 from flue_workers.ledger.submissions import SUBMISSION, submission_row
-from flue_workers.ledger.transaction import Query, Transaction, bound
+from flue_workers.ledger.transaction import Query, Row, Transaction, bound
 
 #: What a submission's row holds when no worker has it.
 UNCLAIMED: dict[str, Any] = {"worker_id": None, "resend_at": None, "attempt_id": None}
@@ -49,6 +50,9 @@ _STARTING = Query(
     .join_from(schema.submissions, schema.instances)
     .outerjoin(workers, workers.c.id == _of.worker_id)
     .where(_of.id == bindparam("id"))
+)
+_OF_SUBMISSION = Query(
+    select(attempts).where(attempts.c.submission_id == bindparam("id")).order_by(attempts.c.number)
 )
 _END = Query(
     attempts.update()
@@ -134,6 +138,10 @@ def end_claim(tx: Transaction, instance: InstanceRow, head: SubmissionRow, reaso
         tx.change(attempts, _END, id=head.id, attempt=head.attempts, ended_at=tx.now, reason=reason)
         tx.effects.append(ClaimEnded(Claim(head.id, instance.uid, instance.fence)))
     return instance.fence + 1
+
+
+def of_submission(tx: Transaction, submission_id: str) -> Sequence[Row]:
+    return tx.rows(_OF_SUBMISSION, id=submission_id)
 
 
 def still_held(tx: Transaction, claims: list[Claim]) -> dict[Claim, bool]:

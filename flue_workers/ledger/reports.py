@@ -1,21 +1,15 @@
 """What the API tells about one submission or instance."""
 
-from sqlalchemy import bindparam, select
-
 from flue_workers.conversation.encoding import Json, loads, present, timestamp
-from flue_workers.ledger import submissions, usage, waits
+from flue_workers.ledger import attempts, submissions, usage, waits
 from flue_workers.ledger.deletion import SUBTREE
 from flue_workers.ledger.rows import InstanceRow, SubmissionRow
-from flue_workers.ledger.schema import attempts
 from flue_workers.ledger.schema import waits as waits_table
 from flue_workers.ledger.transaction import Query, Row, Transaction, constant
 
 #: Clients are told of fewer states than the ledger keeps.
 PUBLIC_STATUS = {"ready": "queued", "joined": "running"}
 
-_ATTEMPTS = Query(
-    select(attempts).where(attempts.c.submission_id == bindparam("id")).order_by(attempts.c.number)
-)
 _OPEN_REQUESTS = Query(
     waits.WAIT.join(SUBTREE, SUBTREE.c.uid == waits_table.c.instance_uid)
     .where(waits.IS_OPEN, waits_table.c.kind != constant("delegation"))
@@ -42,7 +36,7 @@ def submission_report(tx: Transaction, instance: InstanceRow, submission_id: str
         return None
     own = submission.usage if submission.status == "settled" else usage.of_unsettled(tx, submission)
     return summary(submission) | {
-        "attempts": [_attempt(row) for row in tx.rows(_ATTEMPTS, id=submission.id)],
+        "attempts": [_attempt(row) for row in attempts.of_submission(tx, submission.id)],
         "usage": own.report(),
         "totalUsage": (own + usage.of_descendants(tx, submission)).report(),
     }

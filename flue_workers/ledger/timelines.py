@@ -8,28 +8,28 @@ from sqlalchemy import bindparam, select
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import loads
 from flue_workers.conversation.timeline import Attempt, add_spans
+from flue_workers.ledger import attempts, schema
 from flue_workers.ledger.rows import SubmissionRow
-from flue_workers.ledger.schema import attempts, batches
+from flue_workers.ledger.schema import batches
 from flue_workers.ledger.transaction import Query, Transaction
 
 _BATCHES_AT_ONCE = 200
 
-_ATTEMPTS = Query(
-    select(attempts).where(attempts.c.submission_id == bindparam("id")).order_by(attempts.c.number)
-)
 _BATCHES = Query(
     select(batches)
     .where(batches.c.instance_uid == bindparam("uid"), batches.c.number >= bindparam("first"))
     .order_by(batches.c.number)
     .limit(_BATCHES_AT_ONCE)
 )
-_STORED = [field.name for field in fields(Attempt) if field.name in attempts.c]
+_STORED = [field.name for field in fields(Attempt) if field.name in schema.attempts.c]
 
 
 def of_submission(tx: Transaction, submission: SubmissionRow) -> list[Attempt]:
     if submission.first_batch is None:
         return []
-    found = [Attempt(**{name: row[name] for name in _STORED}) for row in tx.rows(_ATTEMPTS, id=submission.id)]
+    found = [
+        Attempt(**{name: row[name] for name in _STORED}) for row in attempts.of_submission(tx, submission.id)
+    ]
     add_spans(found, _until_settled(tx, submission.instance_uid, submission.first_batch))
     return found
 

@@ -3,6 +3,7 @@
 from celery.utils.sysinfo import cpu_budget  # type: ignore[attr-defined]
 
 from flue_workers import App
+from flue_workers.definition import DEFAULT_QUEUE
 from flue_workers.engine.preloading import preload
 from flue_workers.engine.runtime import Runtime
 from flue_workers.pool.asyncio_pool.app import AsyncioCelery, import_path
@@ -13,8 +14,6 @@ from flue_workers.pool.broker import broker_configuration
 from flue_workers.pool.tasks import add_tasks
 from flue_workers.pool.worker import FlueWorker
 from flue_workers.settings import Settings
-
-DEFAULT_QUEUE = "flue"
 
 
 class FlueCelery(AsyncioCelery):

@@ -7,6 +7,7 @@ from typing import Any
 
 from starlette.websockets import WebSocket
 
+from flue_api.failures import close_reason
 from flue_api.sockets.outbox import Outbox
 from flue_workers.access import Principal
 from flue_workers.engine.broadcasts import frame_text
@@ -16,7 +17,6 @@ from flue_workers.ledger.rows import InstanceRow
 
 #: How long handlers and unsent frames may outlast their socket.
 _WIND_DOWN = 5.0
-_LONGEST_REASON = 123
 _SENDABLE_CODES = (range(1000, 1004), range(1007, 1015), range(3000, 5000))
 
 
@@ -51,7 +51,7 @@ class Connection(Socket):
     async def close(self, code: int = 1000, reason: str = "") -> None:
         if not any(code in codes for codes in _SENDABLE_CODES):
             raise ValueError(f"{code!r} is not a WebSocket close code. Use 1000, or one from 4000 to 4999.")
-        self.outbox.close(code, reason.encode(errors="replace")[:_LONGEST_REASON].decode(errors="ignore"))
+        self.outbox.close(code, close_reason(reason))
 
     def push_state(self, version: int, frame: str) -> None:
         """A version can arrive by several ways and in any order, so only a newer one is passed on."""

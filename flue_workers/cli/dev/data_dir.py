@@ -10,10 +10,12 @@ from typing import IO
 from flue_workers.cli.network import BUSY_PATIENCE
 from flue_workers.errors import SetupError
 
+LEDGER_FILE = "ledger.db"
+
 
 def sqlite_url(data_dir: Path) -> str:
     with _prepared(data_dir):
-        database = data_dir.resolve() / "ledger.db"
+        database = data_dir.resolve() / LEDGER_FILE
         database.touch(0o600)  # Private even in a folder that the user made. SQLite's journal follows suit.
     return f"sqlite:///{database}"
 

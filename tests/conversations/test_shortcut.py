@@ -3,10 +3,12 @@
 import asyncio
 import json
 import random
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import httpx2
 import pytest
+from openai import AsyncOpenAI
 from pydantic_ai import Agent
 from pydantic_ai.agent import WrapperAgent
 from pydantic_ai.capabilities import (
@@ -29,7 +31,7 @@ from flue_workers.conversation.memory import Memory
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.engine.admission import admit
 from flue_workers.engine.attempt import attempt
-from flue_workers.engine.bridge.shortcut import Shortcut
+from flue_workers.engine.bridge.steps import StepRecorder
 from flue_workers.engine.runtime import Runtime
 from flue_workers.ids import new_id
 from flue_workers.ledger import migrations, stream, workers
@@ -141,9 +143,50 @@ class OwnModel(OpenAIChatModel):
     pass
 
 
+class OwnWrapper(WrapperModel):
+    @asynccontextmanager
+    async def request_stream(self, *args, **kwargs):
+        async with self.wrapped.request_stream(*args, **kwargs) as response:
+            response._event_iterator = relayed(aiter(response))
+            yield response
+
+
+class OwnAgent(WrapperAgent):
+    async def run(self, *args, **kwargs):
+        return await self.wrapped.run(*args, **kwargs, event_stream_handler=listen)
+
+
+class OwnClient(AsyncOpenAI):
+    pass
+
+
+async def relayed(events):
+    async for event in events:
+        yield event
+
+
+def with_own_client(events):
+    client = OwnClient(api_key="unused", http_client=client_saying(events))
+    return Agent(OpenAIChatModel("scripted", provider=OpenAIProvider(openai_client=client)))
+
+
+def with_patched_sdk(events):
+    """As tracing and guard libraries do."""
+    model = chat_model(events)
+    create = model.client.chat.completions.create
+
+    async def patched(**options):
+        chunks = await create(**options)
+        chunks._iterator = relayed(chunks._iterator)
+        return chunks
+
+    model.client.chat.completions.create = patched
+    return Agent(model)
+
+
 class Wrapping(AbstractCapability):
     def get_wrapper_model(self, model):
-        return WrapperModel(model)
+        return OwnWrapper(model)
 
 
 async def listen(ctx, events):
@@ -154,8 +197,8 @@ async def listen(ctx, events):
 @pytest.fixture
 async def run(sqlite_url, redis_url, monkeypatch):
     """Gives what readers see, what the model remembers, and how many pieces were shown ahead."""
-    app, ahead, show_ahead = App(), [], Shortcut.show_ahead
-    monkeypatch.setattr(Shortcut, "show_ahead", lambda *args: ahead.append(show_ahead(*args)) or ahead[-1])
+    app, ahead, show_ahead = App(), [], StepRecorder._on_text_ahead
+    monkeypatch.setattr(StepRecorder, "_on_text_ahead", lambda *args: ahead.append(show_ahead(*args)))
     definition = app.agent("a", Agent("test"))
     runtime = Runtime(app, Settings(database_url=sqlite_url, redis_url=redis_url))
     await migrations.migrate(runtime.ledger)
@@ -174,7 +217,7 @@ async def run(sqlite_url, redis_url, monkeypatch):
         remembered = [
             part.content for message in Memory(written.notes).messages[1:] for part in message.parts
         ]
-        return shown, remembered, sum(ahead)
+        return shown, remembered, len(ahead)
 
     yield run
     await runtime.close()
@@ -232,11 +275,22 @@ async def test_a_capability_that_edits_the_stream_edits_all_of_it(run, capabilit
         lambda events: Agent(chat_model(events), capabilities=[Listener()]),
         lambda events: Agent(chat_model(events), capabilities=[ProcessEventStream(listen)]),
         lambda events: Agent(chat_model(events), capabilities=[Wrapping()]),
-        lambda events: WrapperAgent(Agent(chat_model(events))),
+        lambda events: OwnAgent(Agent(chat_model(events))),
         lambda events: Agent(WrapperModel(chat_model(events))),
         lambda events: Agent(chat_model(events, kind=OwnModel)),
+        with_own_client,
+        with_patched_sdk,
     ],
-    ids=["a listener", "a handler", "a capability's wrapper", "a wrapped agent", "a wrapper", "a subclass"],
+    ids=[
+        "a listener",
+        "a handler",
+        "a capability's wrapper",
+        "a wrapped agent",
+        "a wrapper",
+        "a subclass",
+        "a client",
+        "a patch",
+    ],
 )
 async def test_nothing_is_shown_ahead_of_other_code_that_sees_the_stream(run, agent):
     shown, _, ahead = await run(agent(chat_events([], WORDS)))

@@ -26,7 +26,7 @@ from pydantic_ai.output import OutputContext
 from pydantic_ai.tools import ToolDefinition
 
 from flue_workers.conversation.memory import asks_to_continue, continued_text
-from flue_workers.engine.bridge.shortcut import is_unwatched
+from flue_workers.engine.bridge.shortcut import has_no_listener
 from flue_workers.engine.bridge.silence import SilenceWatch
 from flue_workers.engine.bridge.steps import StepRecorder
 from flue_workers.engine.bridge.tools import ToolRecorder
@@ -87,7 +87,7 @@ class Durability(AbstractCapability[Any]):
             self._silence.pause()
             await limit.wait_for_turn()
         self._reply.runtime.models.adopt_client(model)
-        self.steps.expect_stream(may_show_ahead=is_unwatched(self._reply.definition.model_loop, ctx, model))
+        self.steps.expect_stream(may_show_ahead=has_no_listener(self, ctx, model))
         self._silence.heard()
         return request_context
 

@@ -43,8 +43,7 @@ class Pacer:
             and "content-encoding" not in response.headers
             and isinstance(response.stream, httpx2.AsyncByteStream)
         ):
-            own = shortcut if shortcut and shortcut.take() else None
-            response.stream = _PacedStream(response.stream, _Valve(response), self, own)
+            response.stream = _PacedStream(response.stream, _Valve(response), self, shortcut)
 
 
 class _Valve:

@@ -44,7 +44,7 @@ class PostgreSQL(Database):
         self.location = f"PostgreSQL at {parts.netloc.rpartition('@')[2]}{parts.path}"
         self._dialer = Dialer(url)
         self._connections = connections
-        # These wait for no lock, so a burst is served sooner by a few warm connections than by new ones.
+        # These skip locked instances, so a burst is served sooner by a few warm connections than by new ones.
         self._statement_lanes = asyncio.Semaphore(math.ceil(connections / 3))
         self._pool: asyncpg.Pool[asyncpg.Record] | None = None
         # A frozen process must not keep its row locks for longer than it keeps its claims.

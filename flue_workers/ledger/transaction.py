@@ -6,12 +6,14 @@ from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import (
+    ARRAY,
     ClauseElement,
     ColumnElement,
     Dialect,
     Double,
     Table,
     Text,
+    any_,
     bindparam,
     func,
     literal_column,
@@ -52,8 +54,15 @@ class Flavour(NamedTuple):
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
         return postgresql.insert(table) if self.is_postgresql else sqlite.insert(table)
 
-    def among(self, column: ColumnElement[str], parameter: str) -> ColumnElement[bool]:
-        """`column IN` a list parameter, with SQL that does not depend on the list's length."""
+    def among(
+        self, column: ColumnElement[str], parameter: str, *, filters: bool = False
+    ) -> ColumnElement[bool]:
+        """`column IN` a list parameter, with SQL that does not depend on the list's length.
+
+        Each value is looked up in the column's index, unless it only `filters` rows found some other way.
+        """
+        if self.is_postgresql and filters:
+            return column == any_(bindparam(parameter, type_=ARRAY(Text)))
         if self.is_postgresql:
             return column.in_(
                 select(literal_column(parameter)).select_from(text(given(**{parameter: "text"})))

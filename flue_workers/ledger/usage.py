@@ -19,7 +19,7 @@ from flue_workers.ledger.submissions import SUBMISSION, submission_row
 from flue_workers.ledger.transaction import Flavour, Query, Row, Transaction, bound
 
 DAY = 86_400
-_SHARDS = 16
+SHARDS = 16
 _FIELDS = [field.name for field in fields(Usage)]
 
 
@@ -48,11 +48,7 @@ def add_to_totals(tx: Transaction, submission: SubmissionRow, spent: Usage) -> N
     """A tenant's totals outlive the conversations that they count."""
     if spent.requests:
         key = {"tenant": submission.tenant, "day": int(tx.now // DAY), "agent": submission.agent}
-        tx.change(usage_totals, _ADD, **key, shard=shard_of(submission.id), **vars(spent))
-
-
-def shard_of(submission_id: str) -> int:
-    return zlib.crc32(submission_id.encode()) % _SHARDS
+        tx.change(usage_totals, _ADD, **key, shard=zlib.crc32(submission.id.encode()) % SHARDS, **vars(spent))
 
 
 def charge(tx: Transaction, claim: Claim, spent: Usage, *, needs_more: bool) -> Ending | None:

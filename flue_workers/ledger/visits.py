@@ -39,7 +39,10 @@ _RECORD = Query(
 _RENEW = Query(
     lambda flavour: (
         visits.update()
-        .where(flavour.among(visits.c.instance_uid, "uids"), flavour.among(visits.c.client_id, "clients"))
+        .where(
+            flavour.among(visits.c.instance_uid, "uids"),
+            flavour.among(visits.c.client_id, "clients", filters=True),
+        )
         .values(seen_at=NOW)
     )
 )

@@ -36,7 +36,12 @@ from tests.ledger.conftest import AGENT, HERE
 
 THERE = Address.root("other tenant", "a", "there")
 DONE = endings.completed("done")
-TABLES = (schema.instances, schema.submissions, schema.attempts, schema.batches, schema.usage_totals)
+TABLES = (schema.instances, schema.submissions, schema.attempts, schema.batches)
+TOTALS = text("""
+    SELECT tenant, day, agent, sum(requests)::int AS requests, sum(input_tokens)::int AS input_tokens,
+        sum(output_tokens)::int AS output_tokens, sum(unpriced_requests)::int AS unpriced, sum(cost) AS cost
+    FROM flue_usage GROUP BY 1, 2, 3 ORDER BY 1, 2, 3
+""")
 STOPPED_CLOCK = "CREATE OR REPLACE FUNCTION flue_now() RETURNS float8 LANGUAGE sql AS 'SELECT 1e6::float8'"
 # A statement's trigger fires once it has its snapshot, and before it locks any row.
 PAUSE = """
@@ -90,7 +95,8 @@ async def settle(ledger, done):
 
 async def everything(ledger):
     def dump(tx):
-        return [[dict(row) for row in tx.rows(Query(select(t).order_by(*t.primary_key)))] for t in TABLES]
+        queries = [*(select(table).order_by(*table.primary_key) for table in TABLES), TOTALS]
+        return [[dict(row) for row in tx.rows(Query(query))] for query in queries]
 
     return await ledger(dump)
 

@@ -1,5 +1,6 @@
 """Many submissions that completed at their first attempts, with nothing behind them and no parent."""
 
+import random
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -102,7 +103,8 @@ def finish_many(tx: Transaction, finishes: Sequence[Finishing]) -> list[Ending |
         number=[append.number for append in appends],
         chunks=[append.chunks for append in appends],
         notes=[append.notes for append in appends],
-        shard=usage.shard_of(finishes[0].claim.submission),
+        # Not one of the general verb's, which a stalled transaction could hold against the whole group.
+        shard=usage.SHARDS + random.randrange(usage.SHARDS),
         **{name: [getattr(each.tail.spent, name) for each in finishes] for name in _SPENT},
     )
     settled_at = {row["id"]: row["now"] for row in rows}

@@ -115,7 +115,7 @@ def chat_model(*replies, kind=OpenAIChatModel):
 
 def anthropic_model(*replies):
     provider = AnthropicProvider(api_key="unused", http_client=client_saying(*replies))
-    return AnthropicModel("claude-sonnet-4-5", provider=provider)
+    return AnthropicModel("claude-sonnet-5-5", provider=provider)
 
 
 PROVIDERS = {

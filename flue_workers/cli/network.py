@@ -32,15 +32,6 @@ def listen(host: str, port: int, *, patience: float = BUSY_PATIENCE) -> socket.s
             return listener
 
 
-def port_or_any_free(host: str, port: int) -> int:
-    try:
-        listener = listen(host, port, patience=0)
-    except SetupError:
-        listener = listen(host, 0)
-    with listener:
-        return int(listener.getsockname()[1])
-
-
 def local_url(listener: socket.socket) -> str:
     """Where a client on this machine reaches the listener."""
     host, port = listener.getsockname()[:2]

@@ -22,14 +22,14 @@ def start(machine, **options):
 
 def flower_of(dev):
     """Flower's URL and login, once it answers."""
-    password = re.search(r"user flue, password (\S+)\)", dev.log())[1]
+    url, password = re.search(r"Flower +(\S+) +\(user flue, password (\S+)\)", dev.log()).groups()
 
     def answering():
-        url = re.findall(r"Flower +(?:moved to )?(http://\S+)", dev.log())[-1]
         with suppress(httpx2.TransportError):
-            return http.get(url, auth=("flue", password)).is_success and url
+            return http.get(url, auth=("flue", password)).is_success
 
-    return dev.wait_until(answering), ("flue", password)
+    dev.wait_until(answering)
+    return url, ("flue", password)
 
 
 def processes_of(dev):
@@ -115,6 +115,14 @@ def test_it_restarts_a_worker_and_a_redis_that_die(machine):
     worker.kill()
     dev.wait_for_log("The worker exited")
     assert machine.conversation().ask("tokens=2") == words(2)
+
+
+def test_a_flower_that_dies_comes_back_at_the_same_address(machine):
+    dev = start(machine)
+    url, login = flower_of(dev)
+    max(psutil.Process(dev.pid).children(), key=psutil.Process.create_time).kill()
+    dev.wait_for_log("Flower exited")
+    assert flower_of(dev) == (url, login)
 
 
 def test_it_works_in_a_deep_folder_with_awkward_characters(machine):

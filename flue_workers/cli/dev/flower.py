@@ -3,12 +3,11 @@
 import os
 import secrets
 import socket
-from importlib import import_module
 
 from flue_workers import App
 from flue_workers.cli.dev.supervisor import Supervisor
 from flue_workers.cli.flower_server import LOGIN_VARIABLE, USER, serve_flower
-from flue_workers.cli.network import listen, local_url, port_or_any_free
+from flue_workers.cli.network import listen, local_url
 from flue_workers.cli.options import FLOWER_PORT, LOOPBACK
 from flue_workers.errors import SetupError
 from flue_workers.settings import Settings
@@ -25,19 +24,15 @@ def start(supervisor: Supervisor, app: App, settings: Settings, held: socket.soc
     """Return how to reach it. Loopback alone would not keep this machine's other users out."""
     password = secrets.token_urlsafe(12)
     own_login = os.environ.get(LOGIN_VARIABLE)
-    url, announced = local_url(held), held.getsockname()[1]
 
     def run() -> None:
-        # Flower binds the port itself. Let go only after the slow imports, or another `dev` could take it.
-        for module in ("flower.command", "flue_workers.pool.commands"):
-            import_module(module)
-        held.close()
-        port = port_or_any_free(LOOPBACK, announced)
-        if port != announced:
-            print(f"  Flower moved to http://{LOOPBACK}:{port}", flush=True)
-        serve_flower(app, settings, LOOPBACK, port, own_login or f"{USER}:{password}")
+        import flower.app
+
+        # Flower has no option to inherit a socket, and a port that is let go can be taken by another `dev`.
+        held.setblocking(False)
+        flower.app.bind_sockets = lambda *_, **__: [held]
+        serve_flower(app, settings, LOOPBACK, held.getsockname()[1], own_login or f"{USER}:{password}")
 
     supervisor.start("Flower", run, keep=held, graceful=False)
-    held.close()
     login = f"log in with {LOGIN_VARIABLE}" if own_login else f"user {USER}, password {password}"
-    return f"{url}  ({login})"
+    return f"{local_url(held)}  ({login})"

@@ -78,11 +78,20 @@ def scaling(bench: Bench) -> Iterator[Report]:
         with bench.ours(workers, "--processes", "1", "--slots", str(SLOTS)) as system:
             asyncio.run(_send(system, SLOTS * workers, "tokens=1", settle=True))
             count = 15 * SLOTS * workers
+            psutil.cpu_percent()  # Starts the interval that the next call reports on.
             asyncio.run(_send(system, count, "first_ms=1000 tokens=1", settle=True))
-            newest = f"SELECT admitted_at, settled_at FROM flue_submissions ORDER BY id DESC LIMIT {count}"
-            times = query(system.database_url, newest)
-            seconds = max(row[1] for row in times) - min(row[0] for row in times)
-            yield {"workers": workers, "settled_per_s": round(count / seconds, 2)}
+            busy = psutil.cpu_percent()
+            newest = f"""
+                SELECT admitted_at, started_at, settled_at
+                FROM flue_submissions JOIN flue_attempts ON submission_id = id ORDER BY id DESC LIMIT {count}
+            """
+            admitted, started, settled = zip(*query(system.database_url, newest), strict=True)
+            yield {
+                "workers": workers,
+                "settled_per_s": round(count / (max(settled) - min(admitted)), 2),
+                "attempt_ms": round(1000 * (statistics.mean(settled) - statistics.mean(started))),
+                "machine_busy_percent": busy,
+            }
 
 
 async def _send(system: System, count: int, body: str, *, settle: bool = False) -> None:

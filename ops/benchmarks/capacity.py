@@ -83,7 +83,8 @@ def scaling(bench: Bench) -> Iterator[Report]:
             busy = psutil.cpu_percent()
             newest = f"""
                 SELECT admitted_at, started_at, settled_at
-                FROM flue_submissions JOIN flue_attempts ON submission_id = id ORDER BY id DESC LIMIT {count}
+                FROM flue_submissions JOIN flue_attempts ON submission_id = id AND number = 1
+                ORDER BY id DESC LIMIT {count}
             """
             admitted, started, settled = zip(*query(system.database_url, newest), strict=True)
             yield {

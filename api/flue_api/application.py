@@ -8,8 +8,8 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
-from flue_api.entrance import Entrance
-from flue_api.failures import add_error_handlers
+from flue_api.auth.middleware import AuthMiddleware
+from flue_api.http.failures import add_error_handlers
 from flue_api.routes import ROUTERS
 from flue_api.server import Server
 from flue_workers.app import App
@@ -46,7 +46,7 @@ def create_api(app: App, settings: Settings | None = None) -> FastAPI:
     for router in ROUTERS:
         api.include_router(router)
     add_error_handlers(api, ROUTERS)
-    api.add_middleware(Entrance, server=server)
+    api.add_middleware(AuthMiddleware, server=server)
     if origins := server.settings.cors_origins:
         api.add_middleware(
             CORSMiddleware,
@@ -60,7 +60,7 @@ def create_api(app: App, settings: Settings | None = None) -> FastAPI:
 
 
 def _document_credential(api: FastAPI) -> None:
-    """The entrance checks credentials for every route, so no route declares it."""
+    """The middleware checks credentials for every route, so no route declares it."""
     describe = api.openapi
 
     def openapi() -> dict[str, Any]:

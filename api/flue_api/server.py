@@ -2,7 +2,7 @@
 
 from starlette.requests import HTTPConnection
 
-from flue_api.credentials import Credentials
+from flue_api.auth.credentials import Credentials
 from flue_api.sockets.broker import Broker
 from flue_workers.app import App
 from flue_workers.engine.runtime import Runtime

@@ -9,8 +9,8 @@ import uvicorn
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from flue_api.application import create_api
-from flue_api.forwarding import Forwarding
-from flue_api.origins import is_loopback
+from flue_api.auth.forwarding import Forwarding
+from flue_api.auth.origins import is_loopback
 from flue_api.server import Server
 from flue_workers.app import App
 from flue_workers.errors import SetupError

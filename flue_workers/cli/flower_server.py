@@ -2,7 +2,7 @@
 
 import os
 
-from flue_api.origins import is_loopback
+from flue_api.auth.origins import is_loopback
 from flue_workers import App
 from flue_workers.errors import SetupError
 from flue_workers.settings import Settings

@@ -5,8 +5,8 @@ import asyncio
 from flue_workers.cli.dev.data_dir import LEDGER_FILE
 from flue_workers.errors import LedgerUnavailable, Refusal, SetupError
 from flue_workers.ledger import migrations
-from flue_workers.ledger.connect import open_database
-from flue_workers.ledger.database import T, Verb
+from flue_workers.ledger.db.connect import open_database
+from flue_workers.ledger.db.database import T, Verb
 from flue_workers.settings import Settings
 
 

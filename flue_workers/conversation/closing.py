@@ -3,7 +3,7 @@
 from flue_workers.conversation import chunks
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import Json, dumps
-from flue_workers.conversation.endings import Ending
+from flue_workers.conversation.settlements import Settlement
 from flue_workers.conversation.transcript import Transcript
 
 INTERRUPTED = dumps(
@@ -23,41 +23,44 @@ _MARKED_ERRORS = {
 }
 
 
-def close_step(transcript: Transcript) -> Batch:
+def close_response(transcript: Transcript) -> Batch:
     """End a model step that was cut off, keeping its text for the model to continue from."""
-    if transcript.response is None or not transcript.step_is_open:
+    if transcript.reply is None or not transcript.response_is_open:
         return Batch()
-    note = {"type": "partial", "text": transcript.step_text()}
-    return Batch([chunks.message_completed(transcript.response["id"])], [note])
+    note = {"type": "partial", "text": transcript.response_text()}
+    return Batch([chunks.message_completed(transcript.reply["id"])], [note])
 
 
-def close_response(transcript: Transcript, started: set[str]) -> Batch:
+def close_reply(transcript: Transcript, started: set[str]) -> Batch:
     """Leave nothing of the response streaming, running or asking for approval."""
-    batch = close_step(transcript)
+    batch = close_response(transcript)
     batch.chunks += [
         chunks.tool_error(call_id, INTERRUPTED if call_id in started else NOT_RUN)
         for call_id in transcript.open_calls()
     ]
-    if (response := transcript.response) and any(
+    if (response := transcript.reply) and any(
         part["type"] == f"data-{APPROVALS}" and part["data"] for part in response["parts"]
     ):
         batch.chunks.append(chunks.data_part(response["id"], APPROVALS, []))
     return batch
 
 
-def settlement(submission_id: str, ending: Ending, answered_by: str | None) -> list[Json]:
+def settlement_chunks(submission_id: str, settlement: Settlement, answered_by: str | None) -> list[Json]:
     """One submission's settlement, after its marker if it was aborted or given up on."""
-    settled = chunks.submission_settled(submission_id, ending.outcome, ending.error, answered_by)
-    if ending.error is None or ending.error["type"] not in _MARKED_ERRORS:
+    settled = chunks.submission_settled(submission_id, settlement.outcome, settlement.error, answered_by)
+    if settlement.error is None or settlement.error["type"] not in _MARKED_ERRORS:
         return [settled]
-    tag, reason = _MARKED_ERRORS[ending.error["type"]]
+    tag, reason = _MARKED_ERRORS[settlement.error["type"]]
     attributes = {"submissionId": submission_id, "kind": "direct", "reason": reason}
-    shown = {"outcome": ending.outcome}
-    return [chunks.marker(tag, ending.error["message"], "diagnostic", attributes, settlement=shown), settled]
+    shown = {"outcome": settlement.outcome}
+    return [
+        chunks.marker(tag, settlement.error["message"], "diagnostic", attributes, settlement=shown),
+        settled,
+    ]
 
 
-def closed_note(ending: Ending) -> Json:
-    return {"type": "closed", "forgetInput": ending.rejects_input}
+def closed_note(settlement: Settlement) -> Json:
+    return {"type": "closed", "forgetInput": settlement.rejects_input}
 
 
 def started_calls(notes: list[Json]) -> set[str]:

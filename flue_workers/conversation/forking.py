@@ -2,7 +2,7 @@
 
 from itertools import dropwhile, takewhile
 
-from flue_workers.conversation import closing, endings
+from flue_workers.conversation import closing, settlements
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.transcript import Transcript
@@ -60,10 +60,10 @@ def _closed(batches: list[Batch]) -> list[Batch]:
     transcript = Transcript(chunk for batch in batches for chunk in batch.chunks)
     if not (unsettled := _unsettled(transcript)):
         return batches
-    ending, answered_by = endings.aborted(), unsettled[0] if transcript.response else None
-    last = closing.close_response(transcript, set()) + Batch(notes=[closing.closed_note(ending)])
+    settlement, answered_by = settlements.aborted(), unsettled[0] if transcript.reply else None
+    last = closing.close_reply(transcript, set()) + Batch(notes=[closing.closed_note(settlement)])
     for submission_id in unsettled:
-        last.chunks += closing.settlement(submission_id, ending, answered_by)
+        last.chunks += closing.settlement_chunks(submission_id, settlement, answered_by)
     return [*batches, last]
 
 

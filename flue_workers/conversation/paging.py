@@ -18,9 +18,9 @@ def snapshot(
         first = _locate(uid, transcript, start_at)
     elif limit is not None:
         first = max(0, len(transcript.messages) - limit)
-        if transcript.response is not None:
+        if transcript.reply is not None:
             # Later chunks extend the unsettled response, so a follower must have it.
-            first = min(first, transcript.index_of(transcript.response["id"]) or 0)
+            first = min(first, transcript.index_of(transcript.reply["id"]) or 0)
     body = {
         "v": 1,
         "conversationId": conversation_id(uid),

@@ -50,7 +50,7 @@ Next = ClosePartial | ReportInterrupted | RunTools | CallModel | TakeOutput | Se
 
 
 def classify(transcript: Transcript, memory: Memory) -> Next:
-    if transcript.step_is_open:
+    if transcript.response_is_open:
         return ClosePartial()
     if memory.progress.answered:
         return Settle(memory.progress.output)

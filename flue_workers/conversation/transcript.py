@@ -14,10 +14,10 @@ class Transcript:
         self.messages: list[Json] = []
         self.settlements: list[Json] = []
         #: The assistant message of the submission that has not settled yet.
-        self.response: Json | None = None
+        self.reply: Json | None = None
         #: Whether a model step has started and not completed.
-        self.step_is_open = False
-        self._step_first_part = 0
+        self.response_is_open = False
+        self._response_first_part = 0
         self._index: dict[str, int] = {}
         self.extend(chunks)
 
@@ -32,10 +32,10 @@ class Transcript:
             case "message-appended":
                 self._put(chunk["message"])
             case "message-started":
-                self._start_step(chunk)
+                self._start_response(chunk)
             case "message-completed":
                 _close_text(self._parts(chunk))
-                self.step_is_open = False
+                self.response_is_open = False
             case "tool-input":
                 self._add_call(self._parts(chunk), chunk)
             case "tool-output":
@@ -49,32 +49,32 @@ class Transcript:
                 message["metadata"] = _merged(message.get("metadata", {}), chunk["metadata"])
             case "submission-settled":
                 self.settlements.append({key: value for key, value in chunk.items() if key != "type"})
-                self.response = None
+                self.reply = None
 
     def index_of(self, message_id: str) -> int | None:
         return self._index.get(message_id)
 
-    def step_text(self) -> str:
+    def response_text(self) -> str:
         """The text of the latest model step."""
-        parts = self.response["parts"][self._step_first_part :] if self.response else []
+        parts = self.reply["parts"][self._response_first_part :] if self.reply else []
         return "".join(part["text"] for part in parts if part["type"] == "text")
 
-    def response_without_step_text(self) -> Json:
+    def reply_without_response_text(self) -> Json:
         """The response as it reads once the latest step's text is taken back."""
-        assert self.response is not None
+        assert self.reply is not None
         parts = [
             dict(part)
-            for at, part in enumerate(self.response["parts"])
-            if at < self._step_first_part or part["type"] not in _TEXT_PARTS
+            for at, part in enumerate(self.reply["parts"])
+            if at < self._response_first_part or part["type"] not in _TEXT_PARTS
         ]
-        return {**self.response, "parts": parts}
+        return {**self.reply, "parts": parts}
 
     def call_ids(self) -> set[str]:
-        parts = self.response["parts"] if self.response else []
+        parts = self.reply["parts"] if self.reply else []
         return {part["toolCallId"] for part in parts if "toolCallId" in part}
 
     def open_calls(self) -> list[str]:
-        parts = self.response["parts"] if self.response else []
+        parts = self.reply["parts"] if self.reply else []
         return [part["toolCallId"] for part in parts if part.get("state") == "input-available"]
 
     def _parts(self, chunk: Json) -> list[Json]:
@@ -86,15 +86,15 @@ class Transcript:
         at = self._index.setdefault(message["id"], len(self.messages))
         self.messages[at : at + 1] = [message]
         if message["role"] == "assistant":
-            self.response = message
+            self.reply = message
 
-    def _start_step(self, chunk: Json) -> None:
+    def _start_response(self, chunk: Json) -> None:
         if chunk["messageId"] not in self._index:
             identity = {key: chunk[key] for key in ("submissionId", "turnId", "timestamp")}
             labels = {"role": "assistant", "purpose": "assistant", "display": "visible"}
             self._put({"id": chunk["messageId"], **labels, **identity, "parts": []})
-        self._step_first_part = len(self._parts(chunk))
-        self.step_is_open = True
+        self._response_first_part = len(self._parts(chunk))
+        self.response_is_open = True
 
     @staticmethod
     def _add_delta(parts: list[Json], kind: str, delta: str) -> None:
@@ -112,7 +112,7 @@ class Transcript:
             parts.append({"type": "dynamic-tool", "state": "input-available", **call})
 
     def _resolve_call(self, chunk: Json, **result: object) -> None:
-        for part in self.response["parts"] if self.response else ():
+        for part in self.reply["parts"] if self.reply else ():
             if part.get("toolCallId") == chunk["toolCallId"]:
                 part.update(result, **present(durationMs=chunk.get("durationMs")))
 

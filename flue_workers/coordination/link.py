@@ -31,7 +31,7 @@ class RedisLink:
         self.prefix = prefix
         try:
             parts = urlsplit(url)
-            self._dialer = ConnectionPool.from_url(
+            self._connector = ConnectionPool.from_url(
                 url,
                 decode_responses=True,
                 protocol=2,
@@ -50,7 +50,7 @@ class RedisLink:
 
     def new_connection(self) -> AbstractConnection:
         """It connects when first used. Whoever uses it sets the time limits."""
-        connection: AbstractConnection = self._dialer.make_connection()  # type: ignore[no-untyped-call]
+        connection: AbstractConnection = self._connector.make_connection()  # type: ignore[no-untyped-call]
         connection.socket_timeout = None
         return connection
 

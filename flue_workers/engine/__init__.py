@@ -1,1 +1,1 @@
-"""Admission, the drive, attempts, the Pydantic AI bridge, and the lives of instances."""
+"""Admission, the drive, attempts, the Pydantic AI loop, and the lives of instances."""

@@ -11,8 +11,8 @@ from flue_workers.conversation.batch import BEGINNING, opening_chunks, positione
 from flue_workers.conversation.encoding import Json, loads
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.engine import channels
-from flue_workers.engine.background import Periodic
-from flue_workers.engine.grouping import Grouping
+from flue_workers.engine.batcher import Batcher
+from flue_workers.engine.periodic import Periodic
 from flue_workers.engine.stores import Stores
 from flue_workers.ledger import stream
 from flue_workers.ledger.stream import Head
@@ -102,8 +102,8 @@ class Readers:
         self._feeds: dict[str, Feed] = {}
         self._folds: OrderedDict[str, Fold] = OrderedDict()
         #: The head of the stream at an address's key. Readers that come together share one query.
-        self.head_at = Grouping[str, Head | None](lambda keys: stores.read(stream.heads_at, keys))
-        self._head_of = Grouping[str, int | None](lambda uids: stores.read(stream.heads, uids))
+        self.head_at = Batcher[str, Head | None](lambda keys: stores.read(stream.heads_at, keys))
+        self._head_of = Batcher[str, int | None](lambda uids: stores.read(stream.heads, uids))
         self._checks = Periodic(self._check, _CHECK_EVERY, needed=lambda: self._feeds)
         #: Set when the process is shutting down, so that readers end and their clients go elsewhere.
         self.are_ending = False

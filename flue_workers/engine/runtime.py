@@ -5,22 +5,22 @@ from collections.abc import Callable
 
 from flue_workers.app import App
 from flue_workers.coordination.rate_limit import RateLimit
-from flue_workers.engine.bridge.models import Models
-from flue_workers.engine.broadcasts import Broadcasts
-from flue_workers.engine.claim_watch import ClaimWatch
-from flue_workers.engine.group_commit import GroupCommit
-from flue_workers.engine.memories import Memories
+from flue_workers.engine.agent.turnstile import Turnstile
+from flue_workers.engine.attempt.claim_watch import ClaimWatch
+from flue_workers.engine.attempt.group_commit import GroupCommit
+from flue_workers.engine.attempt.history_cache import HistoryCache
+from flue_workers.engine.attempt.threads import TracedThreads
+from flue_workers.engine.dispatch.retention import Retention
+from flue_workers.engine.dispatch.roster import Roster
+from flue_workers.engine.instance.broadcasts import Broadcasts
+from flue_workers.engine.instance.state import StateEditor
 from flue_workers.engine.monitoring import trace_export
 from flue_workers.engine.monitoring.lost_spans import LostSpans
 from flue_workers.engine.monitoring.metrics import FENCED, Metrics
 from flue_workers.engine.monitoring.socket_census import SocketCensus
+from flue_workers.engine.providers.models import Models
 from flue_workers.engine.readers import Readers
-from flue_workers.engine.retention import Retention
-from flue_workers.engine.roster import Roster
-from flue_workers.engine.state import StateEditor
 from flue_workers.engine.stores import P, Stores, T, Verb
-from flue_workers.engine.threads import TracedThreads
-from flue_workers.engine.turnstile import Turnstile
 from flue_workers.errors import InstanceDeleted, Superseded
 from flue_workers.settings import Settings
 
@@ -42,7 +42,7 @@ class Runtime(Stores):
         self.states = StateEditor(self)
         self.group_commit = GroupCommit(self)
         self.claim_watch = ClaimWatch(self)
-        self.memories = Memories()
+        self.history_cache = HistoryCache()
         self.metrics = Metrics(self.redis)
         self._lost_spans = LostSpans(self)
         self.after_commit += [self.metrics.after_commit, self._lost_spans.after_commit]

@@ -5,7 +5,7 @@ import asyncio
 from flue_workers.coordination.link import RedisLink, RedisUnavailable
 from flue_workers.errors import LedgerUnavailable, SetupError
 from flue_workers.ledger import migrations
-from flue_workers.ledger.connect import open_database
+from flue_workers.ledger.db.connect import open_database
 from flue_workers.settings import Settings
 
 

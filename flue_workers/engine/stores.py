@@ -11,12 +11,12 @@ from flue_workers.coordination.link import RedisLink
 from flue_workers.coordination.locks import ClaimLocks
 from flue_workers.coordination.tasks import Tasks
 from flue_workers.engine.announcements import Announcer
-from flue_workers.engine.webhook_events import add_to_outbox
-from flue_workers.engine.webhook_sender import WebhookSender
+from flue_workers.engine.webhooks.events import add_to_outbox
+from flue_workers.engine.webhooks.sender import WebhookSender
 from flue_workers.errors import LedgerUnavailable
-from flue_workers.ledger.connect import open_database
+from flue_workers.ledger.db.connect import open_database
+from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import Effect
-from flue_workers.ledger.transaction import Transaction
 from flue_workers.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class Stores:
             *await self.ledger.write_statement(lambda tx: (verb(tx, *args, **kwargs), tx.effects))
         )
 
-    async def persist(self, verb: Verb[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def write_with_retry(self, verb: Verb[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Write, waiting out an outage. `verb` must be safe to repeat after a commit that went unanswered."""
         pause = _FIRST_PAUSE
         while True:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from flue_workers.conversation.encoding import Json
-from flue_workers.conversation.endings import Ending
+from flue_workers.conversation.settlements import Settlement
 from flue_workers.ledger.rows import Claim, Firing, InstanceRow, SubmissionRow
 
 
@@ -62,7 +62,7 @@ class Interrupted:
 class Settled:
     instance: InstanceRow
     submission: SubmissionRow
-    ending: Ending
+    settlement: Settlement
 
 
 @dataclass(frozen=True)

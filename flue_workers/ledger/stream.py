@@ -8,12 +8,12 @@ from sqlalchemy import ClauseElement, bindparam, func, select, text
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import Json, dumps, loads
 from flue_workers.conversation.inputs import Attachment, Message
+from flue_workers.ledger.db.groups import given
+from flue_workers.ledger.db.transaction import Flavour, Query, Transaction, bound
 from flue_workers.ledger.effects import Appended
-from flue_workers.ledger.groups import given
-from flue_workers.ledger.instances import hold
+from flue_workers.ledger.instances.instances import hold
 from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.schema import attachments, batches, instances
-from flue_workers.ledger.transaction import Flavour, Query, Transaction, bound
 
 
 class Append(NamedTuple):

@@ -4,7 +4,7 @@ from celery.utils.sysinfo import cpu_budget  # type: ignore[attr-defined]
 
 from flue_workers import App
 from flue_workers.definition import DEFAULT_QUEUE
-from flue_workers.engine.preloading import preload
+from flue_workers.engine.agent.preloading import preload
 from flue_workers.engine.runtime import Runtime
 from flue_workers.pool.asyncio_pool.app import AsyncioCelery, import_path
 from flue_workers.pool.asyncio_pool.child_process import retire_this_process

@@ -11,11 +11,11 @@ from typing import Any
 
 import uvloop
 
-from flue_workers.engine.membership import Membership
+from flue_workers.engine.dispatch.membership import Membership
 from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import SetupError
-from flue_workers.ledger.recovery import Cause
 from flue_workers.ledger.rows import Claim
+from flue_workers.ledger.submissions.recovery import Cause
 from flue_workers.pool.asyncio_pool.job import Failure
 from flue_workers.pool.asyncio_pool.pool import AsyncioPool
 from flue_workers.pool.tasks import claim_of, job_of

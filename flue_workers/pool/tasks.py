@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from flue_workers.coordination.tasks import ATTEMPT, CALLBACK, DELIVER, DRIVE
-from flue_workers.engine.attempt import attempt
-from flue_workers.engine.callback import run_callback
-from flue_workers.engine.delivery import deliver
-from flue_workers.engine.drive import drive
+from flue_workers.engine.attempt.attempt import attempt
+from flue_workers.engine.attempt.callback import run_callback
+from flue_workers.engine.dispatch.drive import drive
 from flue_workers.engine.runtime import Runtime
-from flue_workers.ledger.deliveries import Try
+from flue_workers.engine.webhooks.delivery import deliver
+from flue_workers.ledger.cluster.deliveries import Try
 from flue_workers.ledger.rows import Claim, Firing
 from flue_workers.pool.asyncio_pool.app import AsyncioCelery
 

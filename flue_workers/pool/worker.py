@@ -8,7 +8,7 @@ from celery.beat import Service
 from celery.utils.nodenames import default_nodename
 
 from flue_workers.coordination.tasks import DRIVE_QUEUE, worker_queue
-from flue_workers.engine.membership import Membership
+from flue_workers.engine.dispatch.membership import Membership
 from flue_workers.engine.runtime import Runtime
 from flue_workers.ids import new_id
 from flue_workers.pool.asyncio_pool.worker import AsyncioWorker

@@ -12,11 +12,11 @@ from pydantic_ai.models import Model
 
 from flue_workers.address import Address
 from flue_workers.app import App
-from flue_workers.engine.bridge.models import streaming_stand_in
+from flue_workers.engine.agent.preloading import silence_pydantic_ai
 from flue_workers.engine.calling import resolved
-from flue_workers.engine.preloading import silence_pydantic_ai
+from flue_workers.engine.providers.models import streaming_stand_in
 from flue_workers.ledger import migrations
-from flue_workers.ledger.sqlite import SQLite
+from flue_workers.ledger.db.sqlite import SQLite
 from flue_workers.testing.report import CrashTestFailed, Moment, Report, Run
 from flue_workers.testing.scenario import Step
 from flue_workers.testing.stage import Stage

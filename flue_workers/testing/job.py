@@ -6,9 +6,9 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import Any
 
-from flue_workers.engine import points
-from flue_workers.engine.bridge import tools
-from flue_workers.engine.scope import running_scope
+from flue_workers.engine import crash_points
+from flue_workers.engine.agent import tools
+from flue_workers.engine.instance.scope import running_scope
 from flue_workers.testing.effects import Effect, witness
 from flue_workers.testing.offline import OfflineRuntime
 from flue_workers.testing.report import Moment, Run
@@ -27,12 +27,12 @@ class Job:
         context = copy_context()
         context.run(witness.set, self)
         self._task = task = self._loop.create_task(work, context=context)
-        points.listeners.append(self._on_point)
+        crash_points.listeners.append(self._on_point)
         tools.log.addFilter(self._may_log)
         try:
             await asyncio.wait([task])
         finally:
-            points.listeners.remove(self._on_point)
+            crash_points.listeners.remove(self._on_point)
             if not task.done():
                 self._kill()
                 await asyncio.wait([task])
@@ -56,7 +56,7 @@ class Job:
         """The kill would otherwise be logged as the tool's own error."""
         return not self._runtime.is_killed
 
-    def _on_point(self, point: points.Point) -> None:
+    def _on_point(self, point: crash_points.Point) -> None:
         if witness.get() is self:
             self._reach(point)
 

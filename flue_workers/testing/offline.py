@@ -10,7 +10,7 @@ from flue_workers.coordination.link import RedisLink, RedisUnavailable
 from flue_workers.engine.runtime import Runtime
 from flue_workers.engine.stores import P, T, Verb
 from flue_workers.errors import LedgerUnavailable, Superseded
-from flue_workers.ledger.sqlite import SQLite
+from flue_workers.ledger.db.sqlite import SQLite
 from flue_workers.settings import Settings
 
 

@@ -10,7 +10,7 @@ from pydantic_ai.models.function import AgentInfo, FunctionModel
 from pydantic_ai.usage import RequestUsage
 
 from flue_workers.conversation.memory import asks_to_continue, continued_text
-from flue_workers.engine.bridge.models import streaming_stand_in
+from flue_workers.engine.providers.models import streaming_stand_in
 
 
 class Call:

@@ -10,25 +10,20 @@ from flue_workers.app import App
 from flue_workers.conversation.encoding import Json, loads
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.transcript import Transcript
-from flue_workers.engine.admission import admit
-from flue_workers.engine.attempt import attempt
-from flue_workers.engine.callback import run_callback
-from flue_workers.engine.drive import drive_pass
-from flue_workers.engine.live_instance import LiveInstance
-from flue_workers.ledger import (
-    effects,
-    instances,
-    recovery,
-    reports,
-    schedules,
-    state,
-    stream,
-    waits,
-    workers,
-)
-from flue_workers.ledger.admission import Sending
-from flue_workers.ledger.agenda import agenda
-from flue_workers.ledger.answers import answer_request
+from flue_workers.engine.attempt.attempt import attempt
+from flue_workers.engine.attempt.callback import run_callback
+from flue_workers.engine.dispatch.admission import admit
+from flue_workers.engine.dispatch.drive import drive_pass
+from flue_workers.engine.instance.live_instance import LiveInstance
+from flue_workers.ledger import effects, stream
+from flue_workers.ledger.cluster import workers
+from flue_workers.ledger.cluster.agenda import agenda
+from flue_workers.ledger.instances import instances, schedules, state
+from flue_workers.ledger.reports import reports
+from flue_workers.ledger.submissions import recovery
+from flue_workers.ledger.submissions.admission import AdmitRequest
+from flue_workers.ledger.waits import waits
+from flue_workers.ledger.waits.answers import answer_request
 from flue_workers.testing.job import Job
 from flue_workers.testing.offline import OfflineRuntime
 from flue_workers.testing.report import Run
@@ -85,7 +80,7 @@ class Stage:
     async def _take(self, step: Step, initial_data: object) -> None:
         if isinstance(step, str):
             agent = self._app.agents[self._address.agent]
-            sending = Sending(agent=agent, message=Message(step), initial_data=initial_data)
+            sending = AdmitRequest(agent=agent, message=Message(step), initial_data=initial_data)
             self._uid = (await admit(self._runtime, self._address, sending)).uid
         elif isinstance(step, Wait):
             self._skipped_time += step.seconds

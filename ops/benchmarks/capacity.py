@@ -10,7 +10,7 @@ import aiohttp
 import psutil
 
 from flue_workers.app import App
-from flue_workers.engine.drive import drive_pass
+from flue_workers.engine.dispatch.drive import drive_pass
 from flue_workers.engine.runtime import Runtime
 from flue_workers.settings import Settings
 from ops.benchmarks.systems import Bench, System

@@ -10,7 +10,7 @@ from typing import Any
 import uvloop
 from pydantic_ai.messages import ModelMessage
 
-from flue_workers.engine.preloading import silence_pydantic_ai
+from flue_workers.engine.agent.preloading import silence_pydantic_ai
 from flue_workers.garbage import collect_less_often
 from ops.benchmarks.systems import Bench
 

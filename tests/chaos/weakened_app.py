@@ -2,8 +2,10 @@
 
 import os
 
-from flue_workers.engine.journal import Journal
-from flue_workers.ledger import instances, recovery, state, stream
+from flue_workers.engine.attempt.stream_writer import StreamWriter
+from flue_workers.ledger import stream
+from flue_workers.ledger.instances import instances, state
+from flue_workers.ledger.submissions import recovery
 from ops.chaos_run.app import app
 
 __all__ = ["app"]
@@ -23,8 +25,8 @@ def without_resending():
 
 
 def without_recording_tool_calls():
-    note = Journal.note
-    Journal.note = lambda journal, record: None if record["type"] == "started" else note(journal, record)
+    note = StreamWriter.note
+    StreamWriter.note = lambda writer, record: None if record["type"] == "started" else note(writer, record)
 
 
 if safeguard := os.environ["WITHOUT"]:

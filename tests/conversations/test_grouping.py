@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from flue_workers.engine.grouping import Grouping
+from flue_workers.engine.batcher import Batcher
 
 
 class Doubler:
@@ -22,8 +22,8 @@ class Doubler:
 
 
 async def test_requests_gather_behind_the_group_that_is_under_way(monkeypatch):
-    monkeypatch.setattr("flue_workers.engine.grouping._STALLED_AFTER", 600)
-    grouped = Grouping(doubler := Doubler())
+    monkeypatch.setattr("flue_workers.engine.batcher._STALLED_AFTER", 600)
+    grouped = Batcher(doubler := Doubler())
     first = grouped(0)
     await doubler.waiting.wait()
     one, cancelled, three = grouped(1), grouped(2), grouped(3)
@@ -34,8 +34,8 @@ async def test_requests_gather_behind_the_group_that_is_under_way(monkeypatch):
 
 
 async def test_a_stalled_group_does_not_hold_up_the_next(monkeypatch):
-    monkeypatch.setattr("flue_workers.engine.grouping._STALLED_AFTER", 0.01)
-    grouped = Grouping(doubler := Doubler())
+    monkeypatch.setattr("flue_workers.engine.batcher._STALLED_AFTER", 0.01)
+    grouped = Batcher(doubler := Doubler())
     stalled = grouped(0)
     await doubler.waiting.wait()
     assert await grouped(1) == 2
@@ -44,7 +44,7 @@ async def test_a_stalled_group_does_not_hold_up_the_next(monkeypatch):
 
 
 async def test_a_failure_reaches_its_own_group_alone():
-    grouped = Grouping(Doubler())
+    grouped = Batcher(Doubler())
     for failed in (grouped(1), grouped(-1)):
         with pytest.raises(ValueError, match="negative"):
             await failed

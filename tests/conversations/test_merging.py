@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flue_workers.engine.bridge.merging import DeltaMerger
+from flue_workers.engine.providers.merging import DeltaMerger
 from tests.support import sse
 
 

@@ -9,7 +9,7 @@ import httpx2
 import pytest
 import trustme
 
-from flue_workers.engine.bridge.pacing import Pacer
+from flue_workers.engine.providers.pacing import Pacer
 from tests.conversations.test_merging import chat, events
 
 

@@ -11,13 +11,14 @@ from flue_workers import App
 from flue_workers.address import Address
 from flue_workers.conversation.inputs import Message
 from flue_workers.coordination.link import RedisLink
-from flue_workers.engine.admission import admit
-from flue_workers.engine.attempt import attempt
-from flue_workers.engine.drive import drive_pass
+from flue_workers.engine.attempt.attempt import attempt
+from flue_workers.engine.dispatch.admission import admit
+from flue_workers.engine.dispatch.drive import drive_pass
 from flue_workers.engine.runtime import Runtime
-from flue_workers.ledger import migrations, workers
-from flue_workers.ledger.admission import Sending
+from flue_workers.ledger import migrations
+from flue_workers.ledger.cluster import workers
 from flue_workers.ledger.rows import Claim
+from flue_workers.ledger.submissions.admission import AdmitRequest
 from flue_workers.settings import Settings
 
 
@@ -28,8 +29,8 @@ async def look() -> str:
 @pytest.fixture
 async def runtime(postgres_url, redis_url, monkeypatch):
     # Nothing that runs on a timer may fall inside the count.
-    monkeypatch.setattr("flue_workers.engine.roster._FRESH_FOR", 600)
-    monkeypatch.setattr("flue_workers.engine.claim_watch._CHECK_EVERY", 600)
+    monkeypatch.setattr("flue_workers.engine.dispatch.roster._FRESH_FOR", 600)
+    monkeypatch.setattr("flue_workers.engine.attempt.claim_watch._CHECK_EVERY", 600)
     app = App()
     app.agent("plain", Agent(TestModel()))
     app.agent("tooled", Agent(TestModel(), tools=[look]))
@@ -77,7 +78,7 @@ def counted(runtime, monkeypatch):
     [("plain", {"sql": 4, "commits": 4, "redis": 5}), ("tooled", {"sql": 6, "commits": 6, "redis": 7})],
 )
 async def test_one_submission(runtime, counted, agent, expected):
-    sending = Sending(agent=runtime.app.agents[agent], message=Message("hi"))
+    sending = AdmitRequest(agent=runtime.app.agents[agent], message=Message("hi"))
     admitted = await admit(runtime, Address.root("default", agent, "new"), sending)
     assert await attempt(runtime, Claim(admitted.submission_id, admitted.uid, 1)) == "completed"
     assert counted == expected

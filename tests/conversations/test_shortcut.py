@@ -29,14 +29,15 @@ from flue_workers.address import Address
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.memory import Memory
 from flue_workers.conversation.transcript import Transcript
-from flue_workers.engine.admission import admit
-from flue_workers.engine.attempt import attempt
-from flue_workers.engine.bridge.steps import StepRecorder
+from flue_workers.engine.agent.responses import ResponseRecorder
+from flue_workers.engine.attempt.attempt import attempt
+from flue_workers.engine.dispatch.admission import admit
 from flue_workers.engine.runtime import Runtime
 from flue_workers.ids import new_id
-from flue_workers.ledger import migrations, stream, workers
-from flue_workers.ledger.admission import Sending
+from flue_workers.ledger import migrations, stream
+from flue_workers.ledger.cluster import workers
 from flue_workers.ledger.rows import Claim
+from flue_workers.ledger.submissions.admission import AdmitRequest
 from flue_workers.settings import Settings
 from tests.conversations import test_anthropic as claude
 from tests.support import chat_stream, sse
@@ -197,8 +198,8 @@ async def listen(ctx, events):
 @pytest.fixture
 async def run(sqlite_url, redis_url, monkeypatch):
     """Gives what readers see, what the model remembers, and how many pieces were shown ahead."""
-    app, ahead, show_ahead = App(), [], StepRecorder._on_text_ahead
-    monkeypatch.setattr(StepRecorder, "_on_text_ahead", lambda *args: ahead.append(show_ahead(*args)))
+    app, ahead, show_ahead = App(), [], ResponseRecorder._on_text_ahead
+    monkeypatch.setattr(ResponseRecorder, "_on_text_ahead", lambda *args: ahead.append(show_ahead(*args)))
     definition = app.agent("a", Agent("test"))
     runtime = Runtime(app, Settings(database_url=sqlite_url, redis_url=redis_url))
     await migrations.migrate(runtime.ledger)
@@ -208,16 +209,14 @@ async def run(sqlite_url, redis_url, monkeypatch):
         ahead.clear()
         vars(definition).update(model_loop=agent)
         address = Address.root("default", "a", new_id("chat"))
-        admitted = await admit(runtime, address, Sending(agent=definition, message=Message("hi")))
+        admitted = await admit(runtime, address, AdmitRequest(agent=definition, message=Message("hi")))
         assert await attempt(runtime, Claim(admitted.submission_id, admitted.uid, 1)) == "completed"
         written = await runtime.read(stream.read_since, admitted.uid, 1)
         shown = [
             (part["type"], part.get("text")) for part in Transcript(written.chunks).messages[-1]["parts"]
         ]
-        remembered = [
-            part.content for message in Memory(written.notes).messages[1:] for part in message.parts
-        ]
-        return shown, remembered, len(ahead)
+        cached = [part.content for message in Memory(written.notes).messages[1:] for part in message.parts]
+        return shown, cached, len(ahead)
 
     yield run
     await runtime.close()
@@ -226,9 +225,9 @@ async def run(sqlite_url, redis_url, monkeypatch):
 @pytest.mark.parametrize("provider", PROVIDERS)
 async def test_plain_text_is_shown_ahead_and_still_remembered(run, provider):
     model, events = PROVIDERS[provider]
-    shown, remembered, ahead = await run(Agent(model(events([], WORDS))))
+    shown, cached, ahead = await run(Agent(model(events([], WORDS))))
     assert shown == [("text", "".join(WORDS))]
-    assert remembered[-1] == "".join(WORDS)
+    assert cached[-1] == "".join(WORDS)
     assert ahead >= 3
 
 
@@ -246,11 +245,11 @@ async def test_any_text_reads_as_it_does_without_the_shortcut(run, provider):
 
 
 async def test_text_that_was_shown_ahead_of_a_dropped_connection_is_continued(run, monkeypatch):
-    monkeypatch.setattr("flue_workers.engine.bridge.failures.retry_pause", lambda *_: 0)
+    monkeypatch.setattr("flue_workers.engine.providers.failures.retry_pause", lambda *_: 0)
     model = chat_model(chat_events([], [*WORDS[:4], CUT]), chat_events([], WORDS[4:]))
-    shown, remembered, ahead = await run(Agent(model))
+    shown, cached, ahead = await run(Agent(model))
     assert "".join(text for _, text in shown if text) == "".join(WORDS)
-    assert (remembered[0], remembered[-1]) == ("".join(WORDS[:4]), WORDS[4])
+    assert (cached[0], cached[-1]) == ("".join(WORDS[:4]), WORDS[4])
     assert ahead
 
 

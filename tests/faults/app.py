@@ -17,7 +17,7 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from flue_workers import App, current
-from flue_workers.engine import points
+from flue_workers.engine import crash_points
 
 FOREVER = 600
 RERUN = {"on_interrupt": "rerun"}
@@ -51,7 +51,7 @@ def crash_if_asked(point):
             die()
 
 
-points.listeners.append(crash_if_asked)
+crash_points.listeners.append(crash_if_asked)
 provider = OpenAIProvider(base_url=os.environ["MODEL_URL"], api_key="unused")
 loop = Agent(OpenAIChatModel("scripted", provider=provider))
 

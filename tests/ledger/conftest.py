@@ -3,8 +3,10 @@ import pytest
 from flue_workers import App
 from flue_workers.address import Address
 from flue_workers.conversation.inputs import Message
-from flue_workers.ledger import admission, migrations, workers
-from flue_workers.ledger.connect import open_database
+from flue_workers.ledger import migrations
+from flue_workers.ledger.cluster import workers
+from flue_workers.ledger.db.connect import open_database
+from flue_workers.ledger.submissions import admission
 from flue_workers.settings import Settings
 
 AGENT = App().agent("a")
@@ -23,7 +25,7 @@ class Ledger:
         return result
 
     async def admit(self, body="hi", address=HERE, limits=None, **terms):
-        sending = admission.Sending(agent=AGENT, message=Message(body), **terms)
+        sending = admission.AdmitRequest(agent=AGENT, message=Message(body), **terms)
         return await self(admission.admit, address, [True], sending, limits or Settings())
 
     async def add_worker(self, slots=10):

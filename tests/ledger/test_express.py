@@ -12,30 +12,22 @@ from sqlalchemy import select, text
 
 from flue_workers import App
 from flue_workers.address import Address
-from flue_workers.conversation import chunks, endings
+from flue_workers.conversation import chunks, settlements
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.usage import Usage
-from flue_workers.ledger import (
-    admission,
-    attempts,
-    claims,
-    deletion,
-    effects,
-    recovery,
-    schema,
-    settlement,
-    stream,
-)
+from flue_workers.ledger import effects, schema, stream
+from flue_workers.ledger.db.transaction import Query
 from flue_workers.ledger.express import admission as express
-from flue_workers.ledger.express.finish import Finishing, finish_many
-from flue_workers.ledger.express.start import Starting, start_many
-from flue_workers.ledger.transaction import Query
+from flue_workers.ledger.express.finish import SettleRequest, finish_many
+from flue_workers.ledger.express.start import StartRequest, start_many
+from flue_workers.ledger.instances import deletion
+from flue_workers.ledger.submissions import admission, attempts, claims, recovery, settling
 from flue_workers.settings import Settings
 from tests.ledger.conftest import AGENT, HERE
 
 THERE = Address.root("other tenant", "a", "there")
-DONE = endings.completed("done")
+DONE = settlements.completed("done")
 TABLES = (schema.instances, schema.submissions, schema.attempts, schema.batches)
 TOTALS = text("""
     SELECT tenant, day, agent, sum(requests)::int AS requests, sum(input_tokens)::int AS input_tokens,
@@ -62,7 +54,7 @@ def database_url(postgres_url):
 
 
 def sending(**terms):
-    return admission.Sending(**{"agent": AGENT, "message": Message("hi"), "candidates": ["w"]} | terms)
+    return admission.AdmitRequest(**{"agent": AGENT, "message": Message("hi"), "candidates": ["w"]} | terms)
 
 
 def admit(tx, address, sent, **limits):
@@ -71,11 +63,11 @@ def admit(tx, address, sent, **limits):
 
 def tail(started, spent=None):
     batch = Batch([chunks.message_started("reply", started.submission.id)], [{"type": "answered"}])
-    return settlement.Tail(started.head + 1, batch, spent or Usage(), spent is not None)
+    return settling.Tail(started.head + 1, batch, spent or Usage(), spent is not None)
 
 
 def finishing(claim, started, spent=None):
-    return Finishing(claim, started.instance, started.submission, DONE, tail(started, spent))
+    return SettleRequest(claim, started.instance, started.submission, DONE, tail(started, spent))
 
 
 async def claimed(ledger, address=HERE, **terms):
@@ -90,7 +82,7 @@ async def running(ledger, address=HERE, **terms):
 
 
 async def settle(ledger, done):
-    await ledger(settlement.finish, done.claim, DONE, done.tail)
+    await ledger(settling.finish, done.claim, DONE, done.tail)
 
 
 async def everything(ledger):
@@ -139,13 +131,13 @@ async def test_both_ways_leave_the_same_rows_results_and_effects(ledger):
         yield await drive_if_unclaimed(sent)
         claim = ledger.last(effects.AttemptDue).claim
         yield (started := await ledger(attempts.start, claim, "run", 0))
-        yield await ledger(settlement.finish, claim, DONE, tail(started, spent))
+        yield await ledger(settling.finish, claim, DONE, tail(started, spent))
 
     async def by_express(address, sent, spent):
         yield await ledger(admit, address, sent)
         yield await drive_if_unclaimed(sent)
         claim = ledger.last(effects.AttemptDue).claim
-        yield (started := (await ledger(start_many, [Starting(claim, "run", 0)]))[0])
+        yield (started := (await ledger(start_many, [StartRequest(claim, "run", 0)]))[0])
         yield (await ledger(finish_many, [finishing(claim, started, spent)]))[0]
 
     async def story(way):
@@ -172,7 +164,7 @@ async def test_a_group_leaves_out_only_those_that_need_the_general_verb(ledger):
         await running(ledger, Address.root("default", "a", name)) for name in "abcd"
     ]
     await ledger.admit(address=followed.instance.address)
-    await ledger(settlement.abort_at, aborted.instance.address)
+    await ledger(settling.abort_at, aborted.instance.address)
     await ledger(recovery.release, released.claim, "worker_lost")
     ledger.effects.clear()
     assert await ledger(finish_many, group) == [DONE, None, None, None]
@@ -195,9 +187,9 @@ async def test_a_groups_usage_is_added_up_for_each_tenant(ledger):
 
 async def test_of_two_deliveries_in_one_group_one_starts(ledger):
     claim = await claimed(ledger)
-    started = await ledger(start_many, [Starting(claim, "one", 0), Starting(claim, "two", 0)])
+    started = await ledger(start_many, [StartRequest(claim, "one", 0), StartRequest(claim, "two", 0)])
     assert started.count(None) == 1
-    assert await ledger(start_many, [Starting(claim, "three", 0)]) == [None]
+    assert await ledger(start_many, [StartRequest(claim, "three", 0)]) == [None]
 
 
 async def test_admission_leaves_a_busy_instance_and_a_repeat_alone(ledger):
@@ -248,7 +240,7 @@ async def test_a_settlement_that_is_overtaken(ledger, database_url, rival):
     async with overtaken(ledger, database_url, finish_many, [done]):
         await {
             "message": ledger.admit,
-            "abort": lambda: ledger(settlement.abort_at, HERE),
+            "abort": lambda: ledger(settling.abort_at, HERE),
             "release": lambda: ledger(recovery.release, done.claim, "worker_lost"),
             "deletion": lambda: ledger(deletion.delete_at, HERE),
         }[rival]()
@@ -257,11 +249,11 @@ async def test_a_settlement_that_is_overtaken(ledger, database_url, rival):
 @pytest.mark.parametrize("rival", ["delivery", "abort"])
 async def test_a_start_that_is_overtaken(ledger, database_url, rival):
     claim = await claimed(ledger)
-    async with overtaken(ledger, database_url, start_many, [Starting(claim, "late", 0)]):
+    async with overtaken(ledger, database_url, start_many, [StartRequest(claim, "late", 0)]):
         await (
             ledger(attempts.start, claim, "run", 0)
             if rival == "delivery"
-            else ledger(settlement.abort_at, HERE)
+            else ledger(settling.abort_at, HERE)
         )
 
 

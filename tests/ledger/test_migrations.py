@@ -8,7 +8,7 @@ from alembic.script import ScriptDirectory
 
 from flue_workers.errors import SetupError
 from flue_workers.ledger import migrations
-from flue_workers.ledger.connect import open_database
+from flue_workers.ledger.db.connect import open_database
 from flue_workers.ledger.schema import metadata
 
 

@@ -5,26 +5,18 @@ import asyncio
 import pytest
 
 from flue_workers.address import Address
-from flue_workers.conversation import chunks, endings
+from flue_workers.conversation import chunks, settlements
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.usage import Usage
 from flue_workers.errors import InstanceDeleted, Refusal, Superseded
-from flue_workers.ledger import (
-    attempts,
-    claims,
-    deletion,
-    effects,
-    instances,
-    parking,
-    recovery,
-    reports,
-    settlement,
-    stream,
-    submissions,
-)
-from flue_workers.ledger.answers import answer_request
+from flue_workers.ledger import effects, stream
+from flue_workers.ledger.instances import deletion, instances
+from flue_workers.ledger.reports import reports
 from flue_workers.ledger.stream import Append
-from flue_workers.ledger.waits import Call
+from flue_workers.ledger.submissions import attempts, claims, recovery, settling, submissions
+from flue_workers.ledger.waits import parking
+from flue_workers.ledger.waits.answers import answer_request
+from flue_workers.ledger.waits.waits import Call
 from flue_workers.settings import Settings
 from tests.ledger.conftest import HERE
 
@@ -41,7 +33,7 @@ async def running(ledger, address=HERE):
 
 async def finish(ledger, claim, number=1):
     return await ledger(
-        settlement.finish, claim, endings.completed(""), settlement.Tail(number, Batch(), Usage(), False)
+        settling.finish, claim, settlements.completed(""), settling.Tail(number, Batch(), Usage(), False)
     )
 
 
@@ -138,11 +130,11 @@ async def test_input_that_arrives_as_the_reply_ends_joins_it(ledger):
 async def test_an_abort_that_beats_the_settlement_decides_it(ledger):
     claim = await running(ledger)
     await ledger.admit()
-    assert await ledger(settlement.abort_at, HERE)
+    assert await ledger(settling.abort_at, HERE)
     await ledger.admit("after the abort")
     assert (await finish(ledger, claim)).outcome == "aborted"
     settled = [effect for effect in ledger.effects if isinstance(effect, effects.Settled)]
-    assert [(each.submission.seq, each.ending.outcome) for each in settled] == [
+    assert [(each.submission.seq, each.settlement.outcome) for each in settled] == [
         (1, "aborted"),
         (2, "aborted"),
     ]

@@ -6,9 +6,11 @@ from flue_workers import App
 from flue_workers.address import Address
 from flue_workers.conversation.inputs import Message
 from flue_workers.engine.monitoring.overview import overview
-from flue_workers.ledger import admission, listing, migrations, settlement
-from flue_workers.ledger.connect import open_database
-from flue_workers.ledger.listing import Filters
+from flue_workers.ledger import migrations
+from flue_workers.ledger.db.connect import open_database
+from flue_workers.ledger.reports import listing
+from flue_workers.ledger.reports.listing import Filters
+from flue_workers.ledger.submissions import admission, settling
 from flue_workers.settings import Settings
 
 AGENT = App().agent("clerk", when_busy="queue")
@@ -23,7 +25,7 @@ async def ledger(database_url):
 
 
 async def admit(ledger, name, body, *, tenant="acme", agent="clerk"):
-    sending = admission.Sending(agent=AGENT, message=Message(body))
+    sending = admission.AdmitRequest(agent=AGENT, message=Message(body))
     address = Address.root(tenant, agent, name)
     return await ledger.write(lambda tx: admission.admit(tx, address, [True], sending, Settings()))
 
@@ -83,7 +85,7 @@ async def test_lists_and_the_overview_follow_each_status(ledger):
     for body in ("first", "second"):
         await admit(ledger, "busy", body)
     done = await admit(ledger, "done", "third")
-    await ledger.write(lambda tx: settlement.abort_submission(tx, done.uid, None))
+    await ledger.write(lambda tx: settling.abort_submission(tx, done.uid, None))
     for filters, previews, names in [
         ({"status": "queued"}, {"first", "second"}, ["busy"]),
         ({"status": "running"}, set(), []),

@@ -3,10 +3,12 @@
 from sqlalchemy import text
 
 from flue_workers.engine.monitoring import overview
-from flue_workers.ledger import activity, expiry, listing, migrations
-from flue_workers.ledger.connect import open_database
-from flue_workers.ledger.listing import Filters
-from flue_workers.ledger.transaction import Query
+from flue_workers.ledger import migrations
+from flue_workers.ledger.db.connect import open_database
+from flue_workers.ledger.db.transaction import Query
+from flue_workers.ledger.instances import expiry
+from flue_workers.ledger.reports import activity, listing
+from flue_workers.ledger.reports.listing import Filters
 from tests.support import query
 
 ROWS, STRETCH = 20_000, 50
@@ -51,7 +53,7 @@ async def test_no_list_overview_or_sweep_reads_the_whole_history(postgres_url, m
     for statement in (INSTANCES.format(rows=ROWS), SUBMISSIONS, "ANALYZE"):
         query(postgres_url, statement)
     middle = f"{ROWS // 2:026}"
-    reads = [(activity.standings,), (lambda tx: expiry.walk(tx, "", 1, most_rows=STRETCH, most_roots=5),)]
+    reads = [(activity.status_counts,), (lambda tx: expiry.walk(tx, "", 1, most_rows=STRETCH, most_roots=5),)]
     for tenant in (None, "small", "big"):
         reads.append((overview.overview, tenant, 3600))
         for verb, cursor in (

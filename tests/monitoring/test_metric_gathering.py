@@ -10,8 +10,9 @@ from flue_workers.conversation.inputs import Message
 from flue_workers.engine.monitoring.exposition import scrape
 from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import Superseded
-from flue_workers.ledger import admission, migrations, stream
+from flue_workers.ledger import migrations, stream
 from flue_workers.ledger.rows import Claim
+from flue_workers.ledger.submissions import admission
 from flue_workers.settings import Settings
 from tests.monitoring.operating import samples
 from tests.support import async_until, http, until
@@ -34,12 +35,12 @@ async def shows(runtime, line):
 
 
 async def test_fenced_writes_add_up_across_processes(replicas):
-    sending = admission.Sending(agent=App().agent("clerk"), message=Message("hi"))
+    sending = admission.AdmitRequest(agent=App().agent("clerk"), message=Message("hi"))
     address = Address.root("acme", "clerk", "one")
     admitted = await replicas[0].write(admission.admit, address, [True], sending, Settings())
     for runtime in replicas:
         with pytest.raises(Superseded):
-            await runtime.persist(
+            await runtime.write_with_retry(
                 stream.append, stream.Append(Claim(sending.id, admitted.uid, 7), 1, "[]", None)
             )
     await shows(replicas[0], "flue_fenced_writes_total 2.0")

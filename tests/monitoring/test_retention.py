@@ -8,9 +8,12 @@ from redis import Redis
 from flue_workers import App, Principal
 from flue_workers.address import Address
 from flue_workers.conversation.inputs import Message
-from flue_workers.engine import retention
+from flue_workers.engine.dispatch import retention
 from flue_workers.engine.runtime import Runtime
-from flue_workers.ledger import admission, expiry, instances, keys, migrations, schedules, settlement
+from flue_workers.ledger import migrations
+from flue_workers.ledger.cluster import keys
+from flue_workers.ledger.instances import expiry, instances, schedules
+from flue_workers.ledger.submissions import admission, settling
 from flue_workers.settings import Settings
 from tests.support import async_until, query, until
 
@@ -37,7 +40,7 @@ async def create(runtime, *names):
 
 
 async def send(runtime, instance):
-    sending = admission.Sending(agent=AGENT, message=Message("hi"))
+    sending = admission.AdmitRequest(agent=AGENT, message=Message("hi"))
     await runtime.write(
         lambda tx: admission.admit_to(tx, instances.hold(tx, instance.uid), sending, Settings())
     )
@@ -62,14 +65,14 @@ async def test_only_trees_that_are_idle_throughout_are_deleted(make_runtime, dat
     }
     for name in ("idle", "busy"):
         await send(runtime, child[name])
-    await runtime.write(settlement.abort_submission, child["idle"].uid, None)
+    await runtime.write(settling.abort_submission, child["idle"].uid, None)
     await runtime.write(
         schedules.add, child["planned"].uid, "s", "remind", None, schedules.Timing(delay=DAY), 1, 9
     )
     grow_old(database_url)
     await create(runtime, "young")
     await send(runtime, child["active"])
-    await runtime.write(settlement.abort_submission, child["active"].uid, None)
+    await runtime.write(settling.abort_submission, child["active"].uid, None)
     with runtime.socket_census.counting(child["open"].uid):
         await async_until(runtime.socket_census.total)
         assert not await runtime.retention.sweep()

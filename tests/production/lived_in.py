@@ -79,10 +79,8 @@ def check_whole(cluster, model, record):
 
     tag = secrets.token_hex(6)
     done.ask(f"tag={tag}")
-    remembered = json.dumps(model.calls(tag)["last_messages"])
-    assert (
-        json.dumps(TEXT)[1:-1] in remembered and "stocked" in remembered and ATTACHMENT["data"] in remembered
-    )
+    cached = json.dumps(model.calls(tag)["last_messages"])
+    assert json.dumps(TEXT)[1:-1] in cached and "stocked" in cached and ATTACHMENT["data"] in cached
 
 
 def _get(cluster, key, path):

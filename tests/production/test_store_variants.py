@@ -7,8 +7,8 @@ import trustme
 
 from flue_workers.errors import LedgerUnavailable, SetupError
 from flue_workers.ledger import migrations
-from flue_workers.ledger.connect import open_database
-from flue_workers.ledger.postgresql_dialer import Dialer
+from flue_workers.ledger.db.connect import open_database
+from flue_workers.ledger.db.postgresql_connector import Connector
 from tests.production.deployment import APP, ATTACHMENT, REFUND, STOCK, TOKEN, Tenant, open_approval
 from tests.production.servers import PASSWORD, QUOTED_PASSWORD, PgBouncer, TlsRedis, Valkey
 from tests.support import PostgresServer, query, words
@@ -35,7 +35,7 @@ def test_it_migrates_and_runs_behind_pgbouncer_in_transaction_mode(make_cluster,
 
 @pytest.mark.parametrize(("option", "keeps"), [("", True), ("?prepared_statements=off", False)])
 async def test_a_direct_connection_keeps_its_prepared_statements(postgres_url, option, keeps):
-    connection = await Dialer(postgres_url + option).connect()
+    connection = await Connector(postgres_url + option).connect()
     assert bool(await connection.fetchval("SELECT count(*) FROM pg_prepared_statements")) == keeps
     await connection.close()
 

@@ -4,12 +4,13 @@ import asyncio
 
 from sqlalchemy import select, text
 
-from flue_workers.engine.drive import drive_pass
+from flue_workers.engine.dispatch.drive import drive_pass
 from flue_workers.engine.runtime import Runtime
-from flue_workers.ledger import migrations, schema, workers
+from flue_workers.ledger import migrations, schema
+from flue_workers.ledger.cluster import workers
+from flue_workers.ledger.db.sqlite import SQLite
+from flue_workers.ledger.db.transaction import Query
 from flue_workers.ledger.effects import AttemptDue
-from flue_workers.ledger.sqlite import SQLite
-from flue_workers.ledger.transaction import Query
 from flue_workers.settings import Settings
 
 LEASE = 60

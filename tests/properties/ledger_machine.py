@@ -14,26 +14,19 @@ from pydantic_ai import Agent
 
 from flue_workers import App
 from flue_workers.address import Address
-from flue_workers.conversation import chunks, endings
+from flue_workers.conversation import chunks, settlements
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.usage import Usage
 from flue_workers.errors import Refusal, Superseded
 from flue_workers.ids import new_id
-from flue_workers.ledger import (
-    admission,
-    attempts,
-    deletion,
-    instances,
-    parking,
-    recovery,
-    settlement,
-    state,
-    stream,
-)
-from flue_workers.ledger.answers import answer_request
+from flue_workers.ledger import stream
+from flue_workers.ledger.instances import deletion, instances, state
 from flue_workers.ledger.rows import Claim
-from flue_workers.ledger.waits import Call
+from flue_workers.ledger.submissions import admission, attempts, recovery, settling
+from flue_workers.ledger.waits import parking
+from flue_workers.ledger.waits.answers import answer_request
+from flue_workers.ledger.waits.waits import Call
 from tests.properties.bench import LEASE
 from tests.properties.ledger_oracle import MAX_ATTEMPTS, Oracle
 
@@ -61,7 +54,7 @@ class Run:
 
     claim: Claim
     head: int
-    has_response: bool
+    has_reply: bool
 
     def step(self):
         reply = f"reply_{self.claim.submission}"
@@ -95,7 +88,7 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
     def admit(self, address, policy, key, inline):
         uid = self.uid_at(address)
         earlier, repeat = self.unsettled(uid), self.keys.get((uid, key)) if key else None
-        sending = admission.Sending(
+        sending = admission.AdmitRequest(
             agent=boss,
             message=Message("hello"),
             when_busy=policy,
@@ -119,9 +112,7 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
     def abort(self, number, alone):
         target = pick(self.unsettled(), number)
         line = self.unsettled(target["instance_uid"])
-        assert self.write(
-            settlement.abort_submission, target["instance_uid"], target["id"] if alone else None
-        )
+        assert self.write(settling.abort_submission, target["instance_uid"], target["id"] if alone else None)
         self.aborted.update(row["id"] for row in ([target] if alone else line))
         if target["status"] == "joined":
             self.aborted.add(line[0]["id"])
@@ -182,7 +173,7 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
         assert self.write(stream.append_many, [append])[0] if grouped else self.write(stream.append, append)
         if answer_lost:
             assert self.changing_nothing(stream.append, append).admitted_seq
-        run.head, run.has_response = run.head + 1, True
+        run.head, run.has_reply = run.head + 1, True
         assert self.batches(run.claim.instance)[-1]["chunks"] == append.chunks
 
     @precondition(lambda self: self.live())
@@ -199,7 +190,7 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
     def finish(self, number):
         run = pick(self.live(), number)
         waiting = [row for row in self.unsettled(run.claim.instance) if row["status"] == "queued"]
-        settled = self.write(settlement.finish, run.claim, endings.completed("done"), self.tail(run))
+        settled = self.write(settling.finish, run.claim, settlements.completed("done"), self.tail(run))
         if settled == "more input":
             assert waiting[0]["may_join"] and self.is_current(run.claim)
         else:
@@ -208,7 +199,7 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
     @precondition(lambda self: self.live())
     @rule(number=picks, approvals=st.integers(0, 2), delegations=st.integers(0, 2))
     def park(self, number, approvals, delegations):
-        if not pick(self.live(), number).has_response:
+        if not pick(self.live(), number).has_reply:
             self.append(number, grouped=False, answer_lost=False)
         claim = pick(self.live(), number).claim
         delegations *= self.submission(claim.submission)["agent"] == "boss"
@@ -242,7 +233,7 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
         for refused in (
             (stream.append, append),
             (attempts.join, claim, 0),
-            (settlement.finish, claim, endings.completed("late"), self.tail(run)),
+            (settling.finish, claim, settlements.completed("late"), self.tail(run)),
             (parking.park, claim, self.parking(1, 1), self.settings),
             (state.lock, claim, "token", LEASE),
             (deletion.delete_at, Address.root("tenant", "boss", "x"), claim),
@@ -333,10 +324,10 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
 
     def start(self, claim):
         started = self.write(attempts.start, claim, new_id("run"), 0)
-        self.runs.append(Run(claim, started.head, has_response=bool(started.chunks)))
+        self.runs.append(Run(claim, started.head, has_reply=bool(started.chunks)))
 
     def tail(self, run):
-        return settlement.Tail(run.head + 1, Batch(), Usage(), run.has_response)
+        return settling.Tail(run.head + 1, Batch(), Usage(), run.has_reply)
 
     def parking(self, approvals, delegations):
         task = {"agent": "helper", "task": "help"}

@@ -8,12 +8,14 @@ from flue_workers.address import Address
 from flue_workers.conversation import paging
 from flue_workers.conversation.batch import BEGINNING
 from flue_workers.conversation.inputs import Message
-from flue_workers.engine.attempt import attempt
-from flue_workers.engine.memories import Memories
+from flue_workers.engine.attempt.attempt import attempt
+from flue_workers.engine.attempt.history_cache import HistoryCache
 from flue_workers.engine.readers import Readers
 from flue_workers.ids import new_id
-from flue_workers.ledger import admission, instances, recovery, settlement, stream
-from flue_workers.ledger.answers import answer_request
+from flue_workers.ledger import stream
+from flue_workers.ledger.instances import instances
+from flue_workers.ledger.submissions import admission, recovery, settling
+from flue_workers.ledger.waits.answers import answer_request
 from tests.properties.bench import Bench
 from tests.properties.scenarios import Witness, make_app
 
@@ -60,7 +62,7 @@ class Stage(Bench):
         self._path.write_bytes(image)
         self.use_sqlite(self._path)
         self.run(self.runtime.redis.ask("FLUSHALL"))
-        self.runtime.memories, self.runtime.readers = Memories(), Readers(self.runtime)
+        self.runtime.history_cache, self.runtime.readers = HistoryCache(), Readers(self.runtime)
         self.messages.clear()
         self.witness.requests.clear()
         self.witness.runs.clear()
@@ -69,11 +71,11 @@ class Stage(Bench):
 
     def send(self, prompt, number):
         agent, message = self.runtime.app.agents["actor"], Message(prompt.body(number))
-        sending = admission.Sending(agent=agent, message=message, when_busy=prompt.when_busy)
+        sending = admission.AdmitRequest(agent=agent, message=message, when_busy=prompt.when_busy)
         self.write(admission.admit, ADDRESS, [True], sending, self.runtime.settings)
 
     def abort(self):
-        self.write(settlement.abort_at, ADDRESS)
+        self.write(settling.abort_at, ADDRESS)
 
     def settle_everything(self):
         for _ in range(50):

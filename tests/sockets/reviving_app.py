@@ -1,8 +1,8 @@
 """The socket app with a fault put in: a socket's frames find their instance the way that a connect does."""
 
 from flue_api.sockets import resolving
-from flue_workers.engine.live_instance import LiveInstance
-from flue_workers.ledger import instances, state
+from flue_workers.engine.instance.live_instance import LiveInstance
+from flue_workers.ledger.instances import instances, state
 from tests.sockets.socket_app import app
 
 __all__ = ["app"]

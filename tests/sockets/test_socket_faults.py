@@ -2,8 +2,8 @@
 
 import pytest
 
-from flue_workers.ledger import visits
-from flue_workers.ledger.connect import open_database
+from flue_workers.ledger.db.connect import open_database
+from flue_workers.ledger.instances import socket_clients
 from tests.sockets.client import DELETED
 from tests.support import Proxy, query
 
@@ -72,6 +72,6 @@ async def test_renewing_keeps_an_open_sockets_visit_recent(make_cluster, databas
     uid = await staying.call("uid")
     query(database_url, "UPDATE flue_visits SET seen_at = 0")
     ledger = open_database(database_url)
-    await ledger.write(lambda tx: visits.renew(tx, [uid], [staying.pk]))
+    await ledger.write(lambda tx: socket_clients.renew(tx, [uid], [staying.pk]))
     await ledger.close()
     assert query(database_url, "SELECT count(*) FROM flue_visits WHERE seen_at > 0") == [(1,)]

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from flue_api.sockets.dialogue import MAX_CALLS
-from flue_api.spelling import kebab_case
-from flue_workers.ledger.visits import KEPT
+from flue_api.http.spelling import kebab_case
+from flue_api.sockets.session import MAX_CALLS
+from flue_workers.ledger.instances.socket_clients import KEPT
 from tests.sockets.client import DELETED, REFUSED, CallFailed
 from tests.sockets.fixtures import two_replicas
 from tests.support import Conversation, async_until, http, query

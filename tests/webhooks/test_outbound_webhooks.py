@@ -1,7 +1,7 @@
 import pytest
 from standardwebhooks import Webhook
 
-from flue_workers.engine.delivery import PAUSES
+from flue_workers.engine.webhooks.delivery import PAUSES
 from flue_workers.errors import SetupError
 from flue_workers.settings import Settings
 from tests.support import query, until

@@ -5,13 +5,13 @@ from typing import Any
 from fastapi import Response
 from pydantic import ConfigDict, Field
 
-from flue_api.models import Answered, Approvals, Wire
-from flue_api.responses import json_response
-from flue_api.targets import INSTANCE, AtInstance, guarded_router, stored_id
+from flue_api.auth.targets import INSTANCE, AtInstance, guarded_router, stored_id
+from flue_api.http.models import Answered, Approvals, Wire
+from flue_api.http.responses import json_response
 from flue_workers.conversation.encoding import Json, dumps, present
 from flue_workers.errors import Refusal
-from flue_workers.ledger import reports
-from flue_workers.ledger.answers import answer_request
+from flue_workers.ledger.reports import reports
+from flue_workers.ledger.waits.answers import answer_request
 
 router = guarded_router("Approvals")
 

@@ -4,27 +4,29 @@ from typing import NamedTuple
 
 from fastapi import Request
 
-from flue_api.front_ends.telling import Telling, View
-from flue_api.front_ends.turns import Turn, UserInput, refusing_bad_input
+from flue_api.auth.targets import Target, reach
+from flue_api.protocols.reply_stream import ReplyStream, View
+from flue_api.protocols.turns import Turn, UserInput, refusing_bad_input
 from flue_api.routes.approvals import Answer
 from flue_api.routes.sending import UserMessage
-from flue_api.targets import Target, reach
 from flue_workers.conversation.encoding import Json, dumps, well_formed
-from flue_workers.engine.admission import admit
+from flue_workers.engine.dispatch.admission import admit
 from flue_workers.engine.readers import Fold
 from flue_workers.errors import Refusal, invalid_request, stream_not_found
-from flue_workers.ledger import instances, stream, submissions
-from flue_workers.ledger.admission import Admitted, Sending
-from flue_workers.ledger.answers import answer_request
+from flue_workers.ledger import stream
+from flue_workers.ledger.db.transaction import Transaction
+from flue_workers.ledger.instances import instances
 from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.stream import Head
-from flue_workers.ledger.transaction import Transaction
+from flue_workers.ledger.submissions import submissions
+from flue_workers.ledger.submissions.admission import AdmitRequest, Admitted
+from flue_workers.ledger.waits.answers import answer_request
 
 _STORED_ID_PREFIX = "entry_"
 
 
 class Taken(NamedTuple):
-    telling: Telling
+    telling: ReplyStream
     #: The submission that the turn admitted, if it did that for the first time and did nothing else.
     fresh: str | None = None
 
@@ -51,16 +53,16 @@ async def take(request: Request, turn: Turn) -> Taken:
     view = View(await target.runtime.readers.fold(head))
     is_fresh = not (admitted.deduplicated or turn.answers)
     return Taken(
-        Telling(target, view, head, admitted.submission_id), admitted.submission_id if is_fresh else None
+        ReplyStream(target, view, head, admitted.submission_id), admitted.submission_id if is_fresh else None
     )
 
 
-async def follow_current(target: Target) -> Telling:
+async def follow_current(target: Target) -> ReplyStream:
     """Follows the oldest unsettled submission, if there is one."""
     if (found := await target.runtime.read(_current, target)) is None:
-        return Telling(target, View(Fold()), None, None)
+        return ReplyStream(target, View(Fold()), None, None)
     head, submission_id = found
-    return Telling(target, View(await target.runtime.readers.fold(head)), head, submission_id)
+    return ReplyStream(target, View(await target.runtime.readers.fold(head)), head, submission_id)
 
 
 def _current(tx: Transaction, target: Target) -> tuple[Head, str | None] | None:
@@ -95,7 +97,7 @@ async def _admit(request: Request, target: Target, given: UserInput) -> Admitted
         sent = UserMessage.model_validate(
             {"kind": "user", "body": given.text, "attachments": given.attachments, "idempotencyKey": given.id}
         )
-    sending = Sending(
+    sending = AdmitRequest(
         agent=target.agent,
         message=sent.message(),
         idempotency_key=sent.idempotency_key,
@@ -104,7 +106,7 @@ async def _admit(request: Request, target: Target, given: UserInput) -> Admitted
     return await admit(target.runtime, target.address, sending)
 
 
-async def _answer(target: Target, telling: Telling, given: dict[str, Json]) -> None:
+async def _answer(target: Target, telling: ReplyStream, given: dict[str, Json]) -> None:
     owners = {
         part.get("toolCallId"): message.get("submissionId")
         for message in telling.view.transcript.messages

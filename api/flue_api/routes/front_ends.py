@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import Path, Request, Response
 
-from flue_api.front_ends import ag_ui, ai_sdk
-from flue_api.front_ends.turns import RunBody
-from flue_api.responses import json_response
+from flue_api.auth.targets import INSTANCE, AtInstance, guarded_router, public_url
+from flue_api.http.responses import json_response
+from flue_api.protocols import ag_ui, ai_sdk
+from flue_api.protocols.turns import RunBody
 from flue_api.routes.front_end_turns import follow_current, take
-from flue_api.targets import INSTANCE, AtInstance, guarded_router, public_url
 
 router = guarded_router("Front ends")
 

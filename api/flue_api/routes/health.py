@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Request, Response
 
-from flue_api.models import ErrorEnvelope, Wire
-from flue_api.responses import json_response
+from flue_api.http.models import ErrorEnvelope, Wire
+from flue_api.http.responses import json_response
 from flue_api.server import server_of
-from flue_workers.ledger import workers
+from flue_workers.ledger.cluster import workers
 
 router = APIRouter(tags=["Health"])
 _PUBLIC: dict[str, list[str]] = {"security": []}

@@ -3,13 +3,14 @@
 from fastapi import Request, Response
 from pydantic import ConfigDict, Field
 
-from flue_api.models import Children, Deleted, ForkReceipt, UsageReport, Wire
-from flue_api.responses import json_response
-from flue_api.targets import INSTANCE, AtInstance, guarded_router, public_url, reach
+from flue_api.auth.targets import INSTANCE, AtInstance, guarded_router, public_url, reach
+from flue_api.http.models import Children, Deleted, ForkReceipt, UsageReport, Wire
+from flue_api.http.responses import json_response
 from flue_workers.conversation.encoding import present, timestamp
 from flue_workers.errors import Refusal
 from flue_workers.ids import new_id
-from flue_workers.ledger import deletion, forks, instances, usage
+from flue_workers.ledger.instances import deletion, forks, instances
+from flue_workers.ledger.submissions import usage
 
 router = guarded_router("Instances")
 

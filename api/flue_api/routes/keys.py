@@ -6,14 +6,14 @@ from typing import Literal
 from fastapi import Response
 from pydantic import Field
 
-from flue_api.credentials import forbidden
-from flue_api.models import Wire
-from flue_api.responses import json_response
-from flue_api.targets import INSTANCE, AsCaller, AtInstance, guarded_router, stored_id
+from flue_api.auth.credentials import forbidden
+from flue_api.auth.targets import INSTANCE, AsCaller, AtInstance, guarded_router, stored_id
+from flue_api.http.models import Wire
+from flue_api.http.responses import json_response
 from flue_workers.access import Principal, checked_tenant
 from flue_workers.conversation.encoding import timestamp
 from flue_workers.errors import Refusal
-from flue_workers.ledger import keys
+from flue_workers.ledger.cluster import keys
 
 router = guarded_router("Access")
 

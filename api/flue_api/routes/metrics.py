@@ -3,7 +3,7 @@
 from fastapi import Response
 from fastapi.responses import PlainTextResponse
 
-from flue_api.targets import AsCaller, guarded_router
+from flue_api.auth.targets import AsCaller, guarded_router
 from flue_workers.engine.monitoring.exposition import scrape
 
 router = guarded_router("Operator")

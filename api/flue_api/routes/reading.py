@@ -5,12 +5,12 @@ from contextlib import aclosing
 
 from fastapi import Request, Response
 
-from flue_api import read_query
-from flue_api.following import follow
-from flue_api.models import Chunk, HistoryPage, Snapshot
-from flue_api.read_query import ReadQuery
-from flue_api.responses import SAFETY_HEADERS, EventStream, json_response
-from flue_api.targets import INSTANCE, AtInstance, Target, guarded_router, stored_id
+from flue_api.auth.targets import INSTANCE, AtInstance, Target, guarded_router, stored_id
+from flue_api.http import read_query
+from flue_api.http.models import Chunk, HistoryPage, Snapshot
+from flue_api.http.read_query import ReadQuery
+from flue_api.http.responses import SAFETY_HEADERS, EventStream, json_response
+from flue_api.protocols.following import follow
 from flue_workers.conversation import paging
 from flue_workers.conversation.batch import format_offset, incarnation
 from flue_workers.conversation.encoding import Json, dumps

@@ -6,16 +6,16 @@ from typing import Annotated, Any, Literal, Self
 from fastapi import Body, Request, Response
 from pydantic import Field, PrivateAttr, model_validator
 
-from flue_api.models import Receipt, Wire
-from flue_api.responses import json_response
-from flue_api.targets import INSTANCE, AtInstance, guarded_router, public_url
+from flue_api.auth.targets import INSTANCE, AtInstance, guarded_router, public_url
+from flue_api.http.models import Receipt, Wire
+from flue_api.http.responses import json_response
 from flue_workers.conversation.batch import format_offset
 from flue_workers.conversation.encoding import dumps, present
 from flue_workers.conversation.inputs import Attachment, Message
 from flue_workers.definition import BusyPolicy
-from flue_workers.engine.admission import admit
+from flue_workers.engine.dispatch.admission import admit
 from flue_workers.errors import Refusal, invalid_request
-from flue_workers.ledger.admission import Sending
+from flue_workers.ledger.submissions.admission import AdmitRequest
 
 router = guarded_router("Conversations")
 
@@ -110,7 +110,7 @@ async def send(
         raise Refusal(
             413, "payload_too_large", f"`initialData` is larger than {limits.max_state_bytes} bytes."
         )
-    sending = Sending(
+    sending = AdmitRequest(
         agent=target.agent,
         message=message,
         when_busy=sent.when_busy,

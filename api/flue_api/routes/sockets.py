@@ -2,10 +2,10 @@
 
 from fastapi import WebSocket
 
+from flue_api.auth.targets import INSTANCE, guarded_router
 from flue_api.server import server_of
 from flue_api.sockets import resolving
-from flue_api.sockets.dialogue import Dialogue
-from flue_api.targets import INSTANCE, guarded_router
+from flue_api.sockets.session import SocketSession
 from flue_workers.errors import invalid_request
 
 router = guarded_router("Sockets")
@@ -22,4 +22,4 @@ async def serve_socket(wire: WebSocket) -> None:
         await wire.accept()
     except OSError:
         return  # The client did not wait.
-    await Dialogue(server_of(wire), wire, connection).run()
+    await SocketSession(server_of(wire), wire, connection).run()

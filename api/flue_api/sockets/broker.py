@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from flue_api.sockets.connection import Connection
 from flue_api.sockets.room import Room
 from flue_workers.engine import channels
-from flue_workers.engine.background import Periodic
+from flue_workers.engine.periodic import Periodic
 from flue_workers.engine.runtime import Runtime
-from flue_workers.ledger import effects, state, visits
+from flue_workers.ledger import effects
+from flue_workers.ledger.instances import socket_clients, state
 
 _CHECK_EVERY = 1.0
 
@@ -22,7 +23,7 @@ class Broker:
         self._runtime = runtime
         self._rooms: dict[str, Room] = {}
         self._checks = Periodic(self._check, _CHECK_EVERY, needed=lambda: self._rooms)
-        self._renewals = Periodic(self._renew_visits, visits.RENEW_EVERY, needed=lambda: self._rooms)
+        self._renewals = Periodic(self._renew_visits, socket_clients.RENEW_EVERY, needed=lambda: self._rooms)
         runtime.after_commit.append(self._on_commit)
         runtime.broadcasts.local.append(self._on_broadcast)
         runtime.bus.on_reconnect.append(self._checks.wake)
@@ -73,4 +74,4 @@ class Broker:
 
     async def _renew_visits(self) -> None:
         clients = {each.id for room in self._rooms.values() for each in room.connections}
-        await self._runtime.write(visits.renew, list(self._rooms), list(clients))
+        await self._runtime.write(socket_clients.renew, list(self._rooms), list(clients))

@@ -9,7 +9,7 @@ from flue_api.sockets import frames, incoming
 from flue_api.sockets.outbox import Outbox
 from flue_workers.definition import AgentDefinition, Handler, RpcMethod
 from flue_workers.engine.calling import call
-from flue_workers.engine.live_instance import LiveInstance
+from flue_workers.engine.instance.live_instance import LiveInstance
 from flue_workers.errors import InstanceDeleted, RpcError
 from flue_workers.handlers import RpcStream
 from flue_workers.ids import new_id

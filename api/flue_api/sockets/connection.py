@@ -7,10 +7,10 @@ from typing import Any
 
 from starlette.websockets import WebSocket
 
-from flue_api.failures import close_reason
+from flue_api.http.failures import close_reason
 from flue_api.sockets.outbox import Outbox
 from flue_workers.access import Principal
-from flue_workers.engine.broadcasts import frame_text
+from flue_workers.engine.instance.broadcasts import frame_text
 from flue_workers.handlers import Socket
 from flue_workers.ids import new_id
 from flue_workers.ledger.rows import InstanceRow

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flue_api.spelling import kebab_case
+from flue_api.http.spelling import kebab_case
 from flue_workers.conversation.encoding import dumps, jsonable, present
 
 _NO_MCP_SERVERS = dumps(

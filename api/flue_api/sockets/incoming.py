@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from flue_api.bodies import parse_json
+from flue_api.http.bodies import parse_json
 from flue_workers.errors import Refusal
 
 

@@ -2,14 +2,14 @@
 
 from starlette.websockets import WebSocket
 
+from flue_api.auth.targets import reach
 from flue_api.server import server_of
 from flue_api.sockets.connection import Connection, client_id
 from flue_api.sockets.room import DELETED
-from flue_api.targets import reach
 from flue_workers.address import Address
-from flue_workers.engine.live_instance import LiveInstance
+from flue_workers.engine.instance.live_instance import LiveInstance
 from flue_workers.engine.runtime import Runtime
-from flue_workers.ledger import state, visits
+from flue_workers.ledger.instances import socket_clients, state
 
 
 async def connect(wire: WebSocket, address: Address) -> Connection:
@@ -18,10 +18,10 @@ async def connect(wire: WebSocket, address: Address) -> Connection:
     agents, client, limits = runtime.app.route(address), client_id(wire), runtime.settings
     if client is not None and any("gate" in agent.handlers for agent in agents[:-1]):
         # A gate that writes makes its own instance exist, which a refused client must not cause.
-        await runtime.read(visits.refuse_if_outlived, address, client)
+        await runtime.read(socket_clients.refuse_if_outlived, address, client)
     await reach(wire, address, write=False, creates=not principal.readonly)
     creatable = [agent.create_on_connect and not principal.readonly for agent in agents]
-    instance = await runtime.write(visits.enter, address, client, creatable, limits.max_children)
+    instance = await runtime.write(socket_clients.enter, address, client, creatable, limits.max_children)
     return Connection(wire, instance, principal, limits.max_socket_queue_bytes)
 
 

@@ -16,7 +16,7 @@ keys = typer.Typer(
 def create(tenant: str) -> None:
     """Print a new key for the tenant. It cannot be shown again."""
     from flue_workers.cli.stored_data import run_verb
-    from flue_workers.ledger.keys import create_key
+    from flue_workers.ledger.cluster.keys import create_key
 
     key, secret = run_verb(lambda tx: create_key(tx, checked_tenant(tenant)))
     print(f"Made {key.id} for {tenant}. Keep it now: only its hash is stored.", file=sys.stderr)
@@ -28,7 +28,7 @@ def list_keys(as_json: AsJson = False) -> None:
     """List the keys, without their secrets."""
     from flue_workers.cli.stored_data import run_verb
     from flue_workers.conversation.encoding import timestamp
-    from flue_workers.ledger.keys import all_keys
+    from flue_workers.ledger.cluster.keys import all_keys
 
     rows = [
         {"id": key.id, "tenant": key.tenant, "createdAt": timestamp(key.created_at)}
@@ -41,7 +41,7 @@ def list_keys(as_json: AsJson = False) -> None:
 def revoke(key_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
     """Revoke a key and the browser tokens that it issued. Their open streams and sockets end."""
     from flue_workers.cli.stored_data import run_verb
-    from flue_workers.ledger import keys as stored
+    from flue_workers.ledger.cluster import keys as stored
 
     if not (key_id.isprintable() and run_verb(lambda tx: stored.revoke(tx, key_id))):
         raise SetupError("There is no key with that id. `flue-workers keys list` shows the ids.")

@@ -12,9 +12,11 @@ from flue_workers.coordination.link import RedisLink, RedisUnavailable
 from flue_workers.engine.monitoring import trace_export
 from flue_workers.engine.monitoring.metrics import DRIVE_PASSES, Metrics
 from flue_workers.errors import LedgerUnavailable, SetupError
-from flue_workers.ledger import activity, migrations, workers
-from flue_workers.ledger.connect import open_database
-from flue_workers.ledger.database import Database
+from flue_workers.ledger import migrations
+from flue_workers.ledger.cluster import workers
+from flue_workers.ledger.db.connect import open_database
+from flue_workers.ledger.db.database import Database
+from flue_workers.ledger.reports import activity
 from flue_workers.settings import Settings
 
 _BEAT_PATIENCE = 15
@@ -81,7 +83,7 @@ async def _check_workers(database: Database, app: App | None) -> AsyncIterator[F
         return
     yield Finding("workers", "ok", f"{len(live)} running, with {sum(each.slots for each in live)} slots.")
     queues = {name: each.queue for name, each in (app.agents if app else {}).items() if each.model_loop}
-    waiting = {each.agent for each in await database.read(activity.standings) if each.status == "ready"}
+    waiting = {each.agent for each in await database.read(activity.status_counts) if each.status == "ready"}
     for agent in sorted({*queues, *waiting}):
         if not any(each.takes(agent) for each in live):
             how = (

@@ -11,15 +11,16 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector
 
-from flue_workers.conversation.endings import Outcome
+from flue_workers.conversation.settlements import Outcome
 from flue_workers.coordination.link import RedisUnavailable
 from flue_workers.engine.monitoring.metrics import METRICS, Metric, Series
 from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import LedgerUnavailable
-from flue_workers.ledger import activity, workers
-from flue_workers.ledger.recovery import Cause
-from flue_workers.ledger.reports import PUBLIC_STATUS
-from flue_workers.ledger.transaction import Transaction
+from flue_workers.ledger.cluster import workers
+from flue_workers.ledger.db.transaction import Transaction
+from flue_workers.ledger.reports import activity
+from flue_workers.ledger.reports.reports import PUBLIC_STATUS
+from flue_workers.ledger.submissions.recovery import Cause
 
 _LABEL_VALUES = {"outcome": get_args(Outcome), "reason": get_args(Cause), "direction": ("input", "output")}
 
@@ -53,7 +54,7 @@ async def scrape(runtime: Runtime) -> bytes:
 def _ledger_gauges(tx: Transaction, agents: list[str]) -> list[Family]:
     sizes = Counter[Series](dict.fromkeys(product(agents, ("queued", "running", "waiting")), 0))
     ages: dict[Series, float] = {(agent,): 0 for agent in agents}
-    for each in activity.standings(tx):
+    for each in activity.status_counts(tx):
         sizes[each.agent, PUBLIC_STATUS.get(each.status, each.status)] += each.size
         if each.status == "ready":
             ages[each.agent,] = max(0, tx.now - each.oldest_at)

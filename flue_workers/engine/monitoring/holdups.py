@@ -4,9 +4,12 @@ from collections import Counter
 
 from flue_workers.app import App
 from flue_workers.conversation.encoding import Json, present
-from flue_workers.ledger import claims, instances, submissions, waits, workers
+from flue_workers.ledger.cluster import workers
+from flue_workers.ledger.db.transaction import Transaction
+from flue_workers.ledger.instances import instances
 from flue_workers.ledger.rows import SubmissionRow
-from flue_workers.ledger.transaction import Transaction
+from flue_workers.ledger.submissions import claims, submissions
+from flue_workers.ledger.waits import waits
 from flue_workers.settings import Settings
 
 

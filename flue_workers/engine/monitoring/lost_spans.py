@@ -8,11 +8,11 @@ from opentelemetry import trace
 from opentelemetry.trace import StatusCode
 
 from flue_workers.conversation.timeline import Attempt
-from flue_workers.engine import tracing
+from flue_workers.engine.monitoring import tracing
 from flue_workers.engine.stores import Stores
 from flue_workers.errors import LedgerUnavailable
-from flue_workers.ledger import timelines
 from flue_workers.ledger.effects import Effect, Interrupted
+from flue_workers.ledger.reports import timelines
 from flue_workers.ledger.rows import SubmissionRow
 
 

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from flue_workers.coordination.link import RedisLink
 from flue_workers.ledger import effects
-from flue_workers.ledger.attempts import Started
 from flue_workers.ledger.effects import Effect
 from flue_workers.ledger.rows import Claim, SubmissionRow
+from flue_workers.ledger.submissions.attempts import Started
 
 _FLUSH_AFTER = 1.0
 #: So that a deployment that is taken down leaves nothing in a shared Redis.
@@ -101,7 +101,7 @@ class Metrics:
                     silent = self._silent.pop(effect.instance)
                     self.observe(FIRST_TOKEN, silent.agent, value=time.monotonic() - silent.admitted_at)
             elif isinstance(effect, effects.Settled):
-                self._settled(effect.submission, effect.ending.outcome)
+                self._settled(effect.submission, effect.settlement.outcome)
             elif isinstance(effect, effects.Interrupted):
                 self.count(RECOVERIES, effect.submission.agent, effect.reason)
 

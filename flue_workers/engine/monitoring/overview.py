@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from flue_workers.conversation.encoding import Json, present, timestamp
-from flue_workers.ledger import activity
-from flue_workers.ledger.activity import Course
-from flue_workers.ledger.transaction import Transaction
+from flue_workers.ledger.db.transaction import Transaction
+from flue_workers.ledger.reports import activity
+from flue_workers.ledger.reports.activity import SubmissionTimes
 
 POINTS = 60
 #: The series are drawn from this many of the newest submissions at most.
@@ -25,15 +25,15 @@ class _Bucket:
 
 
 def overview(tx: Transaction, tenant: str | None, window: int) -> Json:
-    standings, sizes = activity.standings(tx, tenant), Counter[str]()
-    for each in standings:
+    status_counts, sizes = activity.status_counts(tx, tenant), Counter[str]()
+    for each in status_counts:
         sizes[each.status] += each.size
     backlog = sizes["queued"] + sizes["ready"]
-    oldest = min((each.oldest_at for each in standings if each.status == "ready"), default=tx.now)
+    oldest = min((each.oldest_at for each in status_counts if each.status == "ready"), default=tx.now)
     # Twice the window, to catch those that settled in it and were admitted before it.
-    courses = activity.recent_courses(tx, tenant, 2 * window, MOST_SUBMISSIONS)
-    is_truncated = len(courses) == MOST_SUBMISSIONS and courses[-1].admitted_at > tx.now - window
-    step = max(1, math.ceil((tx.now - courses[-1].admitted_at if is_truncated else window) / POINTS))
+    times = activity.recent_times(tx, tenant, 2 * window, MOST_SUBMISSIONS)
+    is_truncated = len(times) == MOST_SUBMISSIONS and times[-1].admitted_at > tx.now - window
+    step = max(1, math.ceil((tx.now - times[-1].admitted_at if is_truncated else window) / POINTS))
     return {
         "now": timestamp(tx.now),
         "queued": backlog,
@@ -43,11 +43,11 @@ def overview(tx: Transaction, tenant: str | None, window: int) -> Json:
         "oldestQueuedSeconds": max(0.0, tx.now - oldest),
         "stepSeconds": step,
         "truncated": is_truncated,
-        "series": series(courses, backlog, tx.now, step),
+        "series": series(times, backlog, tx.now, step),
     }
 
 
-def series(courses: Sequence[Course], backlog_now: int, now: float, step: int) -> list[Json]:
+def series(times: Sequence[SubmissionTimes], backlog_now: int, now: float, step: int) -> list[Json]:
     """`POINTS` buckets of `step` seconds, the last of which holds `now`."""
     start = (now // step - POINTS + 1) * step
     buckets, too_old = [_Bucket() for _ in range(POINTS)], _Bucket()
@@ -55,7 +55,7 @@ def series(courses: Sequence[Course], backlog_now: int, now: float, step: int) -
     def at(moment: float) -> _Bucket:
         return too_old if moment < start else buckets[min(int((moment - start) // step), POINTS - 1)]
 
-    for course in courses:
+    for course in times:
         at(course.admitted_at).admitted += 1
         if course.started_at is not None:
             at(course.started_at).waits.append(course.started_at - course.admitted_at)
@@ -64,7 +64,7 @@ def series(courses: Sequence[Course], backlog_now: int, now: float, step: int) -
             at(course.settled_at).durations.append(course.settled_at - course.admitted_at)
 
     # Work back from the backlog as it is, so that submissions older than `courses` count too.
-    changes = sorted(change for course in courses for change in _backlog_changes(course))
+    changes = sorted(change for course in times for change in _backlog_changes(course))
     level = backlog_now
     for index in reversed(range(POINTS)):
         buckets[index].backlog = max(level, 0)
@@ -74,7 +74,7 @@ def series(courses: Sequence[Course], backlog_now: int, now: float, step: int) -
     return [_point(start + index * step, bucket) for index, bucket in enumerate(buckets)]
 
 
-def _backlog_changes(course: Course) -> list[tuple[float, int]]:
+def _backlog_changes(course: SubmissionTimes) -> list[tuple[float, int]]:
     if course.started_at is None and (course.status == "joined" or course.answered_by):
         return []  # It joined a running reply, at a time that is not stored.
     left_at = course.started_at or course.settled_at

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from flue_workers.coordination.link import RedisLink, RedisUnavailable
-from flue_workers.engine.background import Periodic
+from flue_workers.engine.periodic import Periodic
 from flue_workers.ids import new_id
 
 _PUBLISH_EVERY = 1.0

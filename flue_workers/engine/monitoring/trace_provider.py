@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from pydantic_ai import Agent
 from pydantic_ai.models.instrumented import InstrumentationSettings
 
-from flue_workers.engine.tracing import ATTEMPT
+from flue_workers.engine.monitoring.tracing import ATTEMPT
 
 #: Past this many, an attempt's spans are sent at once: possible orphans are better than unbounded memory.
 _MOST_HELD = 1000

@@ -5,11 +5,11 @@ from sqlalchemy import text
 from flue_workers.address import Address
 from flue_workers.conversation.encoding import dumps
 from flue_workers.ids import new_id
-from flue_workers.ledger.admission import Admitted, Sending
-from flue_workers.ledger.claims import RESEND_AFTER
+from flue_workers.ledger.db.transaction import Query, Transaction
 from flue_workers.ledger.effects import AttemptDue, DriveDue
 from flue_workers.ledger.rows import Claim
-from flue_workers.ledger.transaction import Query, Transaction
+from flue_workers.ledger.submissions.admission import AdmitRequest, Admitted
+from flue_workers.ledger.submissions.claims import RESEND_AFTER
 from flue_workers.settings import Settings
 
 _ADMIT = Query(
@@ -74,12 +74,12 @@ _ADMIT = Query(
 )
 
 
-def suits(address: Address, sending: Sending) -> bool:
+def suits(address: Address, sending: AdmitRequest) -> bool:
     is_plain = not (sending.message.attachments or sending.only_new or sending.only_uid is not None)
     return is_plain and len(address.hops) == 1
 
 
-def admit(tx: Transaction, address: Address, sending: Sending, limits: Settings) -> Admitted | None:
+def admit(tx: Transaction, address: Address, sending: AdmitRequest, limits: Settings) -> Admitted | None:
     agent = sending.agent
     row = tx.row(
         _ADMIT,

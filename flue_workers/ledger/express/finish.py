@@ -9,37 +9,37 @@ from sqlalchemy import text
 
 from flue_workers.conversation import closing
 from flue_workers.conversation.batch import Batch
-from flue_workers.conversation.endings import Ending
-from flue_workers.ledger import usage
-from flue_workers.ledger.attempts import UNCLAIMED
+from flue_workers.conversation.settlements import Settlement
+from flue_workers.ledger.db.groups import given
+from flue_workers.ledger.db.transaction import Query, Transaction
 from flue_workers.ledger.effects import Appended, ClaimEnded, DriveDue, Settled
-from flue_workers.ledger.groups import given
 from flue_workers.ledger.rows import Claim, InstanceRow, SubmissionRow
-from flue_workers.ledger.settlement import Tail
 from flue_workers.ledger.stream import Append
-from flue_workers.ledger.transaction import Query, Transaction
+from flue_workers.ledger.submissions import usage
+from flue_workers.ledger.submissions.attempts import UNCLAIMED
+from flue_workers.ledger.submissions.settling import Tail
 
 
-class Finishing(NamedTuple):
+class SettleRequest(NamedTuple):
     claim: Claim
     #: Both as the attempt found them at its start.
     instance: InstanceRow
     submission: SubmissionRow
-    ending: Ending
+    settlement: Settlement
     tail: Tail
 
     @property
     def suits(self) -> bool:
         is_alone = self.submission.attempts == 1 and self.submission.parent_id is None
-        return is_alone and self.ending.outcome == "completed"
+        return is_alone and self.settlement.outcome == "completed"
 
     @property
     def answered_by(self) -> str | None:
-        return self.submission.id if self.tail.has_response else None
+        return self.submission.id if self.tail.has_reply else None
 
     def last_append(self) -> Append:
-        settlement = closing.settlement(self.submission.id, self.ending, self.answered_by)
-        closed = self.tail.batch + Batch(settlement, [closing.closed_note(self.ending)])
+        settlement = closing.settlement_chunks(self.submission.id, self.settlement, self.answered_by)
+        closed = self.tail.batch + Batch(settlement, [closing.closed_note(self.settlement)])
         return Append.of(self.claim, self.tail.number, closed)
 
 
@@ -92,7 +92,7 @@ _FINISH = Query(
 )
 
 
-def finish_many(tx: Transaction, finishes: Sequence[Finishing]) -> list[Ending | None]:
+def finish_many(tx: Transaction, finishes: Sequence[SettleRequest]) -> list[Settlement | None]:
     appends = [each.last_append() for each in finishes]
     rows = tx.rows(
         _FINISH,
@@ -112,15 +112,15 @@ def finish_many(tx: Transaction, finishes: Sequence[Finishing]) -> list[Ending |
         if each.claim.submission in settled_at:
             tx.effects += [
                 ClaimEnded(each.claim),
-                Settled(each.instance, _as_settled(each, settled_at[each.claim.submission]), each.ending),
+                Settled(each.instance, _as_settled(each, settled_at[each.claim.submission]), each.settlement),
                 Appended(each.claim.instance, append.number, append.chunks),
             ]
     if rows and rows[0]["any_ready"]:
         tx.effects.append(DriveDue())
-    return [each.ending if each.claim.submission in settled_at else None for each in finishes]
+    return [each.settlement if each.claim.submission in settled_at else None for each in finishes]
 
 
-def _as_settled(finishing: Finishing, now: float) -> SubmissionRow:
+def _as_settled(finishing: SettleRequest, now: float) -> SubmissionRow:
     return replace(
         finishing.submission,
         status="settled",

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from flue_workers.conversation.encoding import loads
-from flue_workers.ledger.attempts import Input, Started
-from flue_workers.ledger.groups import given
+from flue_workers.ledger.db.groups import given
+from flue_workers.ledger.db.transaction import Query, Row, Transaction
 from flue_workers.ledger.rows import Claim, InstanceRow, SubmissionRow
-from flue_workers.ledger.submissions import submission_row
-from flue_workers.ledger.transaction import Query, Row, Transaction
+from flue_workers.ledger.submissions.attempts import Input, Started
+from flue_workers.ledger.submissions.submissions import submission_row
 
 
-class Starting(NamedTuple):
+class StartRequest(NamedTuple):
     """The arguments of `attempts.start`."""
 
     claim: Claim
@@ -53,7 +53,7 @@ _START = Query(
 )
 
 
-def start_many(tx: Transaction, starts: Sequence[Starting]) -> list[Started | None]:
+def start_many(tx: Transaction, starts: Sequence[StartRequest]) -> list[Started | None]:
     rows = tx.rows(
         _START,
         id=[each.claim.submission for each in starts],

@@ -5,8 +5,8 @@ from pathlib import Path
 from sqlalchemy import ClauseElement, Connection, column, func, literal_column, select, table
 
 from flue_workers.errors import SetupError
-from flue_workers.ledger.database import Database
-from flue_workers.ledger.transaction import Flavour, Query, Transaction, constant
+from flue_workers.ledger.db.database import Database
+from flue_workers.ledger.db.transaction import Flavour, Query, Transaction, constant
 
 #: Every revision that this release knows, the newest last.
 REVISIONS = ("0001",)

@@ -6,14 +6,16 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from flue_api.responses import json_response
+from flue_api.auth.targets import AsCaller, guarded_router
+from flue_api.http.responses import json_response
 from flue_api.routes.operator.models import ApprovalPage, Identity, Overview, TenantUsage, Workers
 from flue_api.routes.operator.viewers import AsViewer, Limit, Text
-from flue_api.targets import AsCaller, guarded_router
 from flue_workers.conversation.encoding import present, timestamp
 from flue_workers.conversation.usage import Usage
 from flue_workers.engine.monitoring.overview import overview
-from flue_workers.ledger import claims, listing, usage, workers
+from flue_workers.ledger.cluster import workers
+from flue_workers.ledger.reports import listing
+from flue_workers.ledger.submissions import claims, usage
 
 router = guarded_router("Operator")
 

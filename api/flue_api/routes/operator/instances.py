@@ -7,17 +7,20 @@ from contextlib import suppress
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 
-from flue_api.responses import SAFETY_HEADERS, json_response
+from flue_api.auth.targets import guarded_router
+from flue_api.http.responses import SAFETY_HEADERS, json_response
 from flue_api.routes.operator.models import Export, InstanceDetail, InstancePage, InstanceStatus, Tree
 from flue_api.routes.operator.viewers import AsViewer, Limit, Text, Viewer, no_such_instance
-from flue_api.targets import guarded_router
 from flue_workers.conversation import paging
 from flue_workers.conversation.encoding import Json, dumps, loads, present, timestamp
-from flue_workers.conversation.endings import Outcome
+from flue_workers.conversation.settlements import Outcome
 from flue_workers.coordination.link import RedisUnavailable
-from flue_workers.ledger import listing, schedules, state, stream, summaries, usage
+from flue_workers.ledger import stream
+from flue_workers.ledger.instances import schedules, state
+from flue_workers.ledger.instances.schedules import ScheduleRow
+from flue_workers.ledger.reports import listing, summaries
 from flue_workers.ledger.rows import InstanceRow
-from flue_workers.ledger.schedules import ScheduleRow
+from flue_workers.ledger.submissions import usage
 
 router = guarded_router("Operator")
 

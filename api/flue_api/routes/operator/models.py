@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from flue_api.models import (
+from flue_api.http.models import (
     ApprovalRequest,
     AttemptReport,
     Settlement,
@@ -13,7 +13,7 @@ from flue_api.models import (
     UsageReport,
     Wire,
 )
-from flue_workers.conversation.endings import Outcome
+from flue_workers.conversation.settlements import Outcome
 
 InstanceStatus = Literal["idle", "queued", "running", "waiting"]
 

@@ -4,18 +4,19 @@ from typing import Literal
 
 from fastapi import Response
 
-from flue_api.models import Aborted
-from flue_api.responses import json_response
+from flue_api.auth.targets import guarded_router
+from flue_api.http.models import Aborted
+from flue_api.http.responses import json_response
 from flue_api.routes.operator.models import Retried, SubmissionDetail, SubmissionPage
 from flue_api.routes.operator.viewers import AsViewer, Limit, Text, no_such_submission
-from flue_api.targets import guarded_router
 from flue_workers.conversation.encoding import present
-from flue_workers.conversation.endings import Outcome
+from flue_workers.conversation.settlements import Outcome
 from flue_workers.conversation.usage import Usage
-from flue_workers.engine import tracing
+from flue_workers.engine.monitoring import tracing
 from flue_workers.engine.monitoring.holdups import holdup
 from flue_workers.errors import Refusal
-from flue_workers.ledger import listing, retries, settlement, summaries, timelines, usage
+from flue_workers.ledger.reports import listing, summaries, timelines
+from flue_workers.ledger.submissions import retries, settling, usage
 
 router = guarded_router("Operator")
 
@@ -67,7 +68,7 @@ async def inspect_submission(viewer: AsViewer, submission_id: str) -> Response:
 async def abort_submission(viewer: AsViewer, submission_id: str) -> Response:
     """`aborted` is false if it had already settled."""
     instance, submission = await viewer.submission(submission_id)
-    aborted = await viewer.runtime.write(settlement.abort_submission, instance.uid, submission.id)
+    aborted = await viewer.runtime.write(settling.abort_submission, instance.uid, submission.id)
     return json_response({"aborted": aborted})
 
 

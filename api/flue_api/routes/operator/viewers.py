@@ -5,11 +5,12 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request
 
-from flue_api.targets import AsCaller, Caller, reach, stored_id
+from flue_api.auth.targets import AsCaller, Caller, reach, stored_id
 from flue_workers.access import checked_tenant
 from flue_workers.errors import Refusal
-from flue_workers.ledger import instances, submissions
+from flue_workers.ledger.instances import instances
 from flue_workers.ledger.rows import InstanceRow, SubmissionRow
+from flue_workers.ledger.submissions import submissions
 
 Text = Annotated[str | None, Query(min_length=1, max_length=512, pattern=r"^[^\x00]*$")]
 Limit = Annotated[int, Query(ge=1, le=200)]

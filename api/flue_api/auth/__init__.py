@@ -1,0 +1,1 @@
+"""Who a request acts for, and what it may reach."""

@@ -1,0 +1,1 @@
+"""Request bodies, responses and errors, as every route handles them."""

@@ -1,0 +1,164 @@
+"""Records model steps: the text as it streams, then the whole response."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_ai import RunContext
+from pydantic_ai.messages import (
+    AgentStreamEvent,
+    ModelMessage,
+    ModelResponse,
+    ModelResponseRejectedEvent,
+    NativeToolCallPart,
+    NativeToolReturnPart,
+    PartDeltaEvent,
+    PartEndEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+    ThinkingPart,
+    ThinkingPartDelta,
+    ToolCallPart,
+)
+
+from flue_workers.conversation import chunks
+from flue_workers.conversation.chunks import TextKind
+from flue_workers.conversation.encoding import well_formed, well_formed_json
+from flue_workers.conversation.memory import asks_to_continue, continued_text
+from flue_workers.conversation.model_messages import dump_message
+from flue_workers.engine import crash_points
+from flue_workers.engine.agent import tool_parts
+from flue_workers.engine.agent.echo import Echo
+from flue_workers.engine.agent.interruptions import Restart
+from flue_workers.engine.agent.spending import Meter, estimated
+from flue_workers.engine.attempt.reply import ReplyContext
+from flue_workers.engine.providers.merging import Piece
+from flue_workers.engine.providers.shortcut import Shortcut
+from flue_workers.engine.providers.silence import SilenceWatch
+from flue_workers.ids import new_id
+
+
+class ResponseRecorder:
+    def __init__(self, reply: ReplyContext, silence: SilenceWatch) -> None:
+        self._reply = reply
+        self._silence = silence
+        self._writer = reply.writer
+        self._meter = Meter()
+        self._has_shown_text = False
+        self._echo = Echo("")
+        self.shortcut: Shortcut | None = None
+
+    def expect_stream(self, *, may_show_ahead: bool) -> None:
+        self.shortcut = Shortcut(self._on_text_ahead) if may_show_ahead else None
+
+    def on_event(self, ctx: RunContext[Any], event: AgentStreamEvent) -> None:
+        match event:
+            case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
+                self._on_text(Piece("text", text))
+            case PartDeltaEvent(delta=ThinkingPartDelta(content_delta=text)):
+                self._on_text(Piece("reasoning", text or ""))
+            case PartStartEvent(part=part):
+                if not self._writer.transcript.response_is_open and (
+                    spent := self._meter.read_between_steps(ctx.usage)
+                ):
+                    # Stored with the summary that it paid for.
+                    self._writer.note(spent.note(""))
+                self._begin(ctx.messages)
+                if isinstance(part, TextPart):
+                    self._on_text(Piece("text", part.content))
+                elif isinstance(part, ThinkingPart):
+                    self._on_text(Piece("reasoning", part.content))
+                elif isinstance(part, NativeToolReturnPart):
+                    self._writer.show(*tool_parts.result_chunks(part))
+            case PartEndEvent(part=ThinkingPart() as part) if part.signature:
+                # A provider takes reasoning back only with its signature, so only a whole block is kept.
+                self._writer.note(
+                    {"type": "reasoning", "part": dump_message(ModelResponse([part]))["parts"][0]}
+                )
+            case PartEndEvent(part=NativeToolCallPart() as call):
+                self._writer.show(*tool_parts.call_chunks(self._writer.message_id, call))
+            case ModelResponseRejectedEvent() if self._writer.transcript.response_text():
+                self._writer.show(
+                    chunks.message_replaced(self._writer.transcript.reply_without_response_text())
+                )
+
+    def record_response(self, ctx: RunContext[Any]) -> None:
+        """Store the response that ends the run's messages, all in one batch."""
+        writer, (*earlier, response) = self._writer, ctx.messages
+        assert isinstance(response, ModelResponse)
+        self._begin(earlier)
+        self._show_text("text", self._echo.release())
+        if self._echo.dropped and (
+            first := next((p for p in response.parts if isinstance(p, TextPart)), None)
+        ):
+            first.content = first.content.removeprefix(self._echo.dropped)
+        _make_sendable(response, earlier, shown=writer.transcript.call_ids())
+        spent = self._meter.read(ctx.usage, is_priced=response.usage.cost is not None)
+        writer.note(
+            (spent or estimated(ctx.model, earlier, response.text or "")).note(response.model_name or "")
+        )
+        had_nothing_to_add = asks_to_continue(earlier[-1]) and not (
+            response.tool_calls or (response.text or "").strip()
+        )
+        writer.mirror(earlier[:-1] if had_nothing_to_add else ctx.messages)
+        for call in response.tool_calls:
+            if not _is_output_call(ctx, call):
+                writer.show(*tool_parts.call_chunks(writer.message_id, call))
+        writer.show(chunks.message_completed(writer.message_id))
+        crash_points.reached("response")
+        if had_nothing_to_add:
+            raise Restart
+
+    def _begin(self, request: Sequence[ModelMessage]) -> None:
+        """Open the step, now that the provider has accepted its request."""
+        writer = self._writer
+        if not writer.transcript.response_is_open:
+            writer.mirror(request)
+            self._echo = Echo(begun := continued_text([*request, ModelResponse([])]))
+            if begun and (response := writer.transcript.reply):
+                texts = [at for at, part in enumerate(response["parts"]) if part["type"] == "text"]
+                writer.show(*(chunks.text_cut_off(response["id"], at) for at in texts[-1:]))
+            message_id = writer.message_id if writer.transcript.reply else new_id("entry")
+            writer.show(chunks.message_started(message_id, self._reply.submission.id))
+
+    def _on_text(self, piece: Piece) -> None:
+        self._show_new(self.shortcut.unshown(piece) if self.shortcut else piece)
+
+    def _on_text_ahead(self, piece: Piece) -> None:
+        self._silence.heard()
+        self._show_new(piece)
+
+    def _show_new(self, piece: Piece) -> None:
+        kind, text = piece
+        self._show_text(kind, self._echo.new_part_of(text) if kind == "text" else text)
+
+    def _show_text(self, kind: TextKind, text: str) -> None:
+        if text:
+            self._writer.add_text(kind, text)
+            if not self._has_shown_text:
+                self._has_shown_text = True
+                self._writer.flush()
+
+
+def _is_output_call(ctx: RunContext[Any], call: ToolCallPart) -> bool:
+    tool = ctx.tool_manager.get_tool_def(call.tool_name) if ctx.tool_manager else None
+    return tool is not None and tool.kind == "output"
+
+
+def _make_sendable(response: ModelResponse, earlier: Sequence[ModelMessage], shown: set[str]) -> None:
+    """Mend what would make a provider refuse this response in every later request."""
+    # Compaction may have dropped calls that this reply has shown.
+    used = shown | {
+        call.tool_call_id
+        for message in (earlier if response.tool_calls else ())
+        if isinstance(message, ModelResponse)
+        for call in message.tool_calls
+    }
+    for part in response.parts:
+        if isinstance(part, TextPart | ThinkingPart):
+            part.content = well_formed(part.content)
+        elif isinstance(part, ToolCallPart):
+            if part.tool_call_id in used or not part.tool_call_id.isprintable():
+                part.tool_call_id = new_id("call")
+            used.add(part.tool_call_id)
+            vars(part).update(tool_name=well_formed(part.tool_name), args=well_formed_json(part.args))

@@ -1,0 +1,244 @@
+"""Records tool calls: the start is committed before the tool runs, and the result as soon as it ends."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from typing import Any
+
+from pydantic_ai import RunContext
+from pydantic_ai.exceptions import (
+    ApprovalRequired,
+    CallDeferred,
+    ModelRetry,
+    SkipToolExecution,
+    ToolFailed,
+    ToolFailedError,
+    ToolRetryError,
+)
+from pydantic_ai.messages import (
+    ModelRequestPart,
+    ToolCallPart,
+    ToolReturn,
+    ToolReturnPart,
+    UserContent,
+    UserPromptPart,
+    tool_return_ta,
+)
+from pydantic_ai.tools import ToolDefinition
+
+from flue_workers.conversation import chunks
+from flue_workers.conversation.batch import Batch
+from flue_workers.conversation.encoding import dumps, jsonable, well_formed
+from flue_workers.conversation.model_messages import dump_parts
+from flue_workers.engine import crash_points
+from flue_workers.engine.agent import tool_parts
+from flue_workers.engine.agent.deferrals import answer_to_deferral
+from flue_workers.engine.agent.releases import ToolRetriesExceeded
+from flue_workers.engine.attempt.reply import ReplyContext
+from flue_workers.engine.attempt.stream_writer import StreamWriter
+from flue_workers.engine.instance.scope import Scope, running_scope
+from flue_workers.errors import RpcError, Superseded
+
+log = logging.getLogger(__name__)
+
+_POLICIES = ("report", "rerun", "ask")
+_LONGEST_ERROR = 2000
+#: How Pydantic AI and its users steer a call. These are not the tool going wrong.
+_STEERING = (ModelRetry, ToolFailed, ToolFailedError, ToolRetryError, ToolRetriesExceeded, SkipToolExecution)
+
+
+class _CallScope(Scope):
+    def __init__(self, writer: StreamWriter, identity: str) -> None:
+        super().__init__(identity)
+        self._writer = writer
+
+    @property
+    def steps(self) -> Mapping[str, Any]:
+        return self._writer.memory.progress.steps
+
+    async def save_step(self, key: str, value: Any) -> None:
+        self._writer.note({"type": "step", "key": key, "value": value})
+        await self._writer.commit()
+
+    async def emit(self, name: str, data: Any) -> None:
+        self._writer.show(chunks.data_part(self._writer.message_id, name, data))
+
+
+def result_batch(part: ToolReturnPart, *more: ModelRequestPart, shown: Sequence[Any] | None = None) -> Batch:
+    note = {"type": "result", "toolCallId": part.tool_call_id, "parts": dump_parts([part, *more])}
+    return Batch(list(tool_parts.result_chunks(part) if shown is None else shown), [note])
+
+
+def supplied_result(call: ToolCallPart, content: Any, *, failed: bool) -> Batch:
+    """A result that does not come from running the tool."""
+    outcome: Any = "failed" if failed else "success"
+    return result_batch(
+        ToolReturnPart(
+            call.tool_name, content, call.tool_call_id, outcome=outcome, ui_visibility=call.ui_visibility
+        )
+    )
+
+
+class ToolRecorder:
+    def __init__(self, reply: ReplyContext) -> None:
+        self._reply = reply
+        self._writer = reply.writer
+        self._durations: dict[str, int] = {}
+        self._error_texts: dict[str, str] = {}
+        #: Whether a call asked to wait after it had been approved, which one run cannot do twice.
+        self.was_deferred_again = False
+
+    async def execute(
+        self,
+        ctx: RunContext[Any],
+        call: ToolCallPart,
+        tool: ToolDefinition,
+        run: Callable[[], Awaitable[Any]],
+    ) -> Any:
+        call_id = call.tool_call_id
+        if not self._is_open(call_id):
+            # A call that another tool makes is part of that one.
+            return await run()
+        earlier = self._writer.memory.progress.tool_runs.get(call_id)
+        if (
+            earlier
+            and earlier.deferral
+            and not (earlier.deferral["kind"] == "approval" and ctx.tool_call_approved)
+        ):
+            return await answer_to_deferral(self._reply, call, earlier.deferral)
+        await self._begin(call_id, tool)
+        began = time.monotonic()
+        try:
+            return self._storable(await self._in_time(lambda: self._guarded(ctx, call, run)))
+        except (ApprovalRequired, CallDeferred) as deferral:
+            await self._defer(ctx, call_id, deferral)
+            raise
+        finally:
+            self._durations[call_id] = round((time.monotonic() - began) * 1000)
+
+    async def execute_output(
+        self, call: ToolCallPart, tool: ToolDefinition, run: Callable[[], Awaitable[Any]]
+    ) -> Any:
+        """An output function may act like any tool. Its result is stored as the reply's answer."""
+        await self._begin(call.tool_call_id, tool)
+        token = running_scope.set(self._scope_of(call))
+        try:
+            result = await run()
+        finally:
+            running_scope.reset(token)
+        crash_points.reached("tool_ran")
+        return result
+
+    async def record_result(
+        self, part: ToolReturnPart, content: str | Sequence[UserContent] | None = None
+    ) -> None:
+        call_id = part.tool_call_id
+        if not self._is_open(call_id):
+            return
+        shown = tool_parts.result_chunks(part, self._durations.get(call_id), self._error_texts.get(call_id))
+        self._writer.add(result_batch(part, *([UserPromptPart(content)] if content else []), shown=shown))
+        await self._writer.commit()
+        crash_points.reached("tool_result")
+        self._reply.end_tool(call_id)
+
+    def _scope_of(self, call: ToolCallPart) -> Scope:
+        return _CallScope(self._writer, f"{self._reply.submission.id} {call.tool_call_id}")
+
+    def _is_open(self, call_id: str) -> bool:
+        return any(call.tool_call_id == call_id for call in self._writer.memory.open_calls())
+
+    async def _begin(self, call_id: str, tool: ToolDefinition) -> None:
+        policy = (tool.metadata or {}).get("on_interrupt", "report")
+        if policy not in _POLICIES:
+            raise ValueError(
+                f"The on_interrupt of the tool {tool.name!r} is one of {_POLICIES}, not {policy!r}."
+            )
+        await self._reply.begin_tool(call_id)
+        # Committed first: after a crash, recovery must know that it may have run. This is also the fence.
+        self._writer.note({"type": "started", "toolCallId": call_id, "onInterrupt": policy})
+        await self._writer.commit()
+        crash_points.reached("tool_call")
+        if self._writer.last_write.state_version > self._reply.instance.state_version:
+            await self._reply.instance.refresh_state()
+
+    async def _in_time(self, run: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
+        """Hold the call to `tool_timeout`, leaving it behind if it ignores cancellation."""
+        if (limit := self._reply.definition.tool_timeout) is None:
+            return await run()
+        task = asyncio.create_task(run())
+        self._reply.supervised.adopt(task)
+        try:
+            await asyncio.wait([task], timeout=limit)
+        except asyncio.CancelledError:
+            task.cancel()
+            await asyncio.wait([task], timeout=limit)
+            raise
+        if task.cancel():
+            message = f"The call did not finish within {limit:g} s. It may or may not have taken effect."
+            raise ToolFailed(dumps({"type": "timeout", "message": message}))
+        return task.result()
+
+    async def _guarded(
+        self, ctx: RunContext[Any], call: ToolCallPart, run: Callable[[], Awaitable[Any]]
+    ) -> Any:
+        """Run the tool, turning whatever goes wrong in it into an error that the model can act on."""
+        task, supervised = asyncio.current_task(), self._reply.supervised
+        assert task is not None
+        supervised.adopt(task)
+        running_scope.set(self._scope_of(call))
+        try:
+            result = await run()
+        except ApprovalRequired:
+            if ctx.tool_call_approved:
+                raise ToolFailed("The tool asked for approval again after it was given.") from None
+            raise
+        except (*_STEERING, CallDeferred, GeneratorExit):
+            raise
+        except BaseException as error:
+            # A tool may raise CancelledError unasked, as by awaiting something that was cancelled.
+            if isinstance(error, asyncio.CancelledError) and task.cancelling():
+                raise
+            raise self._failure(call, error) from error
+        finally:
+            if supervised.stops:
+                # Whatever the tool made of its cancellation, the reply must not go on.
+                raise asyncio.CancelledError
+        crash_points.reached("tool_ran")
+        return result
+
+    def _failure(self, call: ToolCallPart, error: BaseException) -> ToolFailed:
+        kind = type(error).__name__
+        if not isinstance(error, Superseded):
+            log.warning("The tool %s raised %s.", call.tool_name, kind, exc_info=error)
+        if not isinstance(error, RpcError):
+            # An exception's text may hold anything that the tool knew.
+            self._error_texts[call.tool_call_id] = f"The tool failed ({kind})."
+        return ToolFailed(well_formed(f"{kind}: {error}"[:_LONGEST_ERROR]))
+
+    def _storable(self, result: Any) -> Any:
+        whole = (
+            [result.return_value, result.content, result.metadata]
+            if isinstance(result, ToolReturn)
+            else result
+        )
+        limit = self._reply.runtime.settings.max_tool_result_bytes
+        try:
+            size = len(tool_return_ta.dump_json(whole))
+        except ValueError as error:
+            reason = well_formed(str(error))[:_LONGEST_ERROR]
+            raise ToolFailed(f"The tool ran, but its result cannot be stored as JSON: {reason}") from error
+        if size > limit:
+            raise ToolFailed(f"The tool ran, but its result is {size} bytes and the limit is {limit}.")
+        return result
+
+    async def _defer(
+        self, ctx: RunContext[Any], call_id: str, deferral: ApprovalRequired | CallDeferred
+    ) -> None:
+        """The tool may already have set something going, so it must not be run again just to ask again."""
+        kind = "approval" if isinstance(deferral, ApprovalRequired) else "result"
+        details = {"kind": kind, "metadata": jsonable(deferral.metadata)}
+        self._writer.note({"type": "deferred", "toolCallId": call_id, "deferral": details})
+        await self._writer.commit()
+        self.was_deferred_again |= ctx.tool_call_approved
+        self._reply.end_tool(call_id)

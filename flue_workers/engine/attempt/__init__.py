@@ -1,0 +1,1 @@
+"""Running one claimed submission, and committing what it does."""

@@ -1,0 +1,1 @@
+"""Getting work to workers: admission, the drive, and each worker's heartbeat."""

@@ -1,0 +1,149 @@
+"""A worker's standing in the cluster. It runs in the parent process, where no user code can stall it."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from flue_workers.coordination.tasks import worker_queue
+from flue_workers.engine.runtime import Runtime
+from flue_workers.errors import LedgerUnavailable
+from flue_workers.ledger import migrations
+from flue_workers.ledger.cluster import workers
+from flue_workers.ledger.db.transaction import Transaction
+from flue_workers.ledger.instances import schedules
+from flue_workers.ledger.rows import Claim, Firing
+from flue_workers.ledger.submissions import recovery, settling
+from flue_workers.ledger.submissions.recovery import Cause
+
+log = logging.getLogger(__name__)
+
+_HEARTBEATS_PER_LEASE = 3
+_BROKER_CHECK_EVERY = 1.0
+
+
+class Membership:
+    """`report`, `revoke`, `drain` and `leave` may be called from any thread."""
+
+    def __init__(self, runtime: Runtime, *, worker_id: str, name: str, slots: int, agents: list[str]) -> None:
+        self._runtime = runtime
+        self._worker_id = worker_id
+        self._name = name
+        self._slots = slots
+        self._agents = agents
+        self._interval = runtime.settings.lease / _HEARTBEATS_PER_LEASE
+        self._loop = asyncio.get_running_loop()
+        self._reports: deque[Callable[[Transaction], object]] = deque()
+        self._reported = asyncio.Event()
+        self._heartbeat_now = asyncio.Event()
+        self._left = asyncio.Event()
+        self._is_draining = False
+        self._has_broker = True
+
+    def report(self, job: Claim | Firing, cause: Cause) -> None:
+        """A job ended without saying how."""
+        if isinstance(job, Claim):
+            self._tell_ledger(lambda tx: recovery.release(tx, job, cause))
+        elif cause == "timed_out":
+            self._tell_ledger(lambda tx: schedules.finish(tx, job))
+        else:
+            self._tell_ledger(lambda tx: schedules.release(tx, job, blamed=cause != "bystander"))
+
+    def revoke(self, job: Claim | Firing) -> None:
+        if isinstance(job, Claim):
+            self._tell_ledger(lambda tx: settling.abort_submission(tx, job.instance, job.submission))
+        else:
+            self._tell_ledger(lambda tx: schedules.finish(tx, job))
+
+    def drain(self) -> None:
+        self._is_draining = True
+        self._signal(self._heartbeat_now)
+
+    def leave(self) -> None:
+        self._signal(self._left)
+
+    async def run(self, held: Callable[[], list[Claim]]) -> None:
+        duties = [
+            asyncio.create_task(self._left.wait()),
+            asyncio.create_task(self._heartbeat()),
+            asyncio.create_task(self._renew_locks(held)),
+            asyncio.create_task(self._watch_broker()),
+            asyncio.create_task(self._send_reports()),
+        ]
+        done, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
+        for duty in duties:
+            duty.cancel()
+        await asyncio.wait(duties)
+        done.pop().result()
+        with suppress(LedgerUnavailable):
+            await self._sign_off()
+
+    def _tell_ledger(self, verb: Callable[[Transaction], object]) -> None:
+        self._reports.append(verb)
+        self._signal(self._reported)
+
+    def _signal(self, event: asyncio.Event) -> None:
+        with suppress(RuntimeError):  # The loop has already closed.
+            self._loop.call_soon_threadsafe(event.set)
+
+    async def _heartbeat(self) -> None:
+        is_known = False
+        while True:
+            try:
+                if not is_known:
+                    await migrations.migrate(self._runtime.ledger)
+                await self._heartbeat_once()
+                if not is_known:
+                    log.info("Worker %s is ready, with %d slots.", self._name, self._slots)
+                    self._runtime.tasks.ensure_drive()
+                is_known = True
+            except LedgerUnavailable as error:
+                log.warning("The heartbeat cannot reach the ledger. %s", error)
+            timer = self._loop.call_later(self._interval, self._heartbeat_now.set)
+            await self._heartbeat_now.wait()
+            timer.cancel()
+            self._heartbeat_now.clear()
+
+    async def _heartbeat_once(self) -> None:
+        await self._runtime.write_statement(
+            workers.heartbeat,
+            self._worker_id,
+            name=self._name,
+            slots=self._slots,
+            agents=self._agents,
+            # Claims sent to a worker that cannot hear them would wait there until their deadlines.
+            draining=self._is_draining or not self._has_broker,
+            lease=self._runtime.settings.lease,
+        )
+
+    async def _renew_locks(self, held: Callable[[], list[Claim]]) -> None:
+        while True:
+            self._runtime.locks.renew([(claim.instance, claim.fence) for claim in held()])
+            await asyncio.sleep(self._interval)
+
+    async def _watch_broker(self) -> None:
+        while True:
+            if await self._runtime.redis.answers() != self._has_broker:
+                self._has_broker = not self._has_broker
+                self._heartbeat_now.set()
+            await asyncio.sleep(_BROKER_CHECK_EVERY)
+
+    async def _send_reports(self) -> None:
+        while True:
+            await self._reported.wait()
+            self._reported.clear()
+            while self._reports:
+                await self._runtime.write_with_retry(self._reports[0])
+                self._reports.popleft()
+
+    async def _sign_off(self) -> None:
+        """Hand back whatever is left, so that nobody waits for this worker's lease to lapse."""
+        self._is_draining = True
+        await self._heartbeat_once()
+        while self._reports:
+            await self._runtime.write(self._reports.popleft())
+        for claim in await self._runtime.read(recovery.held_by, self._worker_id):
+            await self._runtime.write(recovery.release, claim, "handed_over")
+        await self._runtime.write(workers.remove, self._worker_id)
+        self._runtime.tasks.drop_queue(worker_queue(self._worker_id))

@@ -1,0 +1,1 @@
+"""Outbound webhooks: their events, signing and delivery."""

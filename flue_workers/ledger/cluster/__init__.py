@@ -1,0 +1,1 @@
+"""What belongs to the whole deployment: workers, API keys and the webhook outbox."""

@@ -1,0 +1,59 @@
+"""The workers' heartbeats."""
+
+from sqlalchemy import bindparam, exists, select
+
+from flue_workers.conversation.encoding import dumps, loads
+from flue_workers.ledger.db.transaction import NOW, Query, Transaction, bound
+from flue_workers.ledger.rows import WorkerRow
+from flue_workers.ledger.schema import submissions, workers
+from flue_workers.ledger.submissions.submissions import IS_RUNNING
+
+IS_ALIVE = workers.c.alive_until > NOW
+
+_RENEWED = {"draining": bindparam("draining"), "alive_until": NOW + bindparam("lease")}
+_HEARTBEAT = Query(
+    lambda flavour: (
+        flavour.insert(workers)
+        .values(**bound("id", "name", "slots", "agents"), started_at=NOW, **_RENEWED)
+        .on_conflict_do_update(index_elements=["id"], set_=_RENEWED)
+    )
+)
+_ALL = Query(select(workers, IS_ALIVE.label("alive")).order_by(workers.c.id))
+_FORGET = Query(
+    workers.delete()
+    .where(workers.c.id == bindparam("id"), workers.c.alive_until < NOW - bindparam("silence"))
+    .where(~exists().where(submissions.c.worker_id == workers.c.id, IS_RUNNING))
+    .returning(workers.c.id)
+)
+
+
+def heartbeat(
+    tx: Transaction, worker_id: str, *, name: str, slots: int, agents: list[str], draining: bool, lease: float
+) -> None:
+    tx.rows(
+        _HEARTBEAT, id=worker_id, name=name, slots=slots, agents=dumps(agents), draining=draining, lease=lease
+    )
+
+
+def all_workers(tx: Transaction) -> list[WorkerRow]:
+    return [
+        WorkerRow(
+            id=row["id"],
+            name=row["name"],
+            slots=row["slots"],
+            agents=frozenset(loads(row["agents"])),
+            draining=bool(row["draining"]),
+            started_at=row["started_at"],
+            alive=bool(row["alive"]),
+        )
+        for row in tx.rows(_ALL)
+    ]
+
+
+def remove(tx: Transaction, worker_id: str) -> None:
+    tx.delete(workers, worker_id)
+
+
+def forget(tx: Transaction, worker_id: str, silence: float) -> bool:
+    """Remove a worker that holds no claim and has been silent for that long."""
+    return tx.row(_FORGET, id=worker_id, silence=silence) is not None

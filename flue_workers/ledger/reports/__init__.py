@@ -1,0 +1,1 @@
+"""Read-only queries for the API, the console and metrics."""

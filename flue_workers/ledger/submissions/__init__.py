@@ -1,0 +1,1 @@
+"""A submission's life: admission, claims, attempts, recovery and settlement."""

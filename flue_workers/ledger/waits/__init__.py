@@ -1,0 +1,1 @@
+"""Submissions that wait for a person, an outside result or a child."""

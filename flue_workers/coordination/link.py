@@ -74,9 +74,13 @@ class RedisLink:
         except RedisUnavailable:
             return False
 
-    async def close(self) -> None:
+    async def flush(self) -> None:
+        """Wait until every command so far has been answered or dropped."""
         if self._sending is not None:
             await asyncio.wait([self._sending])
+
+    async def close(self) -> None:
+        await self.flush()
         await self._connection.disconnect(nowait=True)
 
     def _enqueue(self, command: Command, reply: asyncio.Future[Any] | None) -> None:

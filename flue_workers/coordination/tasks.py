@@ -1,21 +1,14 @@
-"""Sends Celery task messages.
+"""Sends Celery tasks, and keeps requests for a drive from piling up."""
 
-They are written in Celery's message protocol 2 straight onto kombu's Redis lists, because Celery's
-own client blocks, and cannot make "send a drive unless one is under way" a single step.
-"""
-
-import base64
-import json
+import asyncio
 from contextlib import suppress
 from typing import Any
 
-from redis import Redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from celery import Celery
 
-from flue_workers.coordination.link import REDIS_ERRORS, TIMEOUT, Command, RedisLink, RedisUnavailable
+from flue_workers.coordination.link import RedisLink, RedisUnavailable
+from flue_workers.coordination.transport import producer_on
 from flue_workers.ids import new_id
-from flue_workers.settings import Settings
 
 DRIVE = "flue:drive@v1"
 ATTEMPT = "flue:attempt@v1"
@@ -31,8 +24,9 @@ if state == 'running' then
     redis.call('SET', KEYS[1], 'again', 'KEEPTTL')
 elseif not state then
     redis.call('SET', KEYS[1], 'sent', 'PX', 500)
-    if redis.call('LLEN', KEYS[2]) == 0 then redis.call('LPUSH', KEYS[2], ARGV[1]) end
+    return redis.call('LLEN', KEYS[2]) == 0
 end
+return false
 """
 _BEGIN = """
 local state = redis.call('GET', KEYS[1])
@@ -57,59 +51,57 @@ def worker_queue(worker_id: str) -> str:
     return f"flue.worker.{worker_id}"
 
 
-def envelope(
-    task: str, task_id: str, queue: str, kwargs: dict[str, Any], limits: tuple[float, float] | None = None
-) -> str:
-    """`limits` are the soft and hard time limits."""
-    headers = {
-        "lang": "py",
-        "task": task,
-        "id": task_id,
-        "root_id": task_id,
-        "timelimit": [limits[1], limits[0]] if limits else [None, None],
-        "argsrepr": "()",
-        "kwargsrepr": repr(kwargs),
-        "ignore_result": True,
-    }
-    properties = {
-        "correlation_id": task_id,
-        "delivery_mode": 2,
-        "delivery_info": {"exchange": "", "routing_key": queue},
-        "priority": 0,
-        "body_encoding": "base64",
-        "delivery_tag": new_id("tag"),
-    }
-    return json.dumps(
-        {
-            "body": base64.b64encode(json.dumps([[], kwargs, {}]).encode()).decode(),
-            "content-encoding": "utf-8",
-            "content-type": "application/json",
-            "headers": headers,
-            "properties": properties,
-        }
-    )
-
-
-def _ensure_drive(prefix: str) -> Command:
-    message = envelope(DRIVE, new_id("drive"), DRIVE_QUEUE, {})
-    return ("EVAL", _ENSURE, 2, f"{prefix}drive", prefix + DRIVE_QUEUE, message)
-
-
 class Tasks:
+    """Never blocks or raises. A message that Redis does not take is dropped, and the drive sends it again."""
+
     def __init__(self, link: RedisLink) -> None:
         self._link = link
+        self._drive_key = f"{link.prefix}drive"
+        self._amqp: Any = Celery(set_as_current=False, fixups=[]).amqp
+        self._producer = producer_on(link)
+        self._is_drive_wanted = False
+        self._requesting: asyncio.Task[None] | None = None
 
     def send(
-        self, task: str, task_id: str, queue: str, kwargs: dict[str, Any], limits: tuple[float, float]
+        self,
+        task: str,
+        task_id: str,
+        queue: str,
+        kwargs: dict[str, Any],
+        limits: tuple[float, float] | tuple[None, None] = (None, None),
     ) -> None:
-        self._link.post("LPUSH", self._link.prefix + queue, envelope(task, task_id, queue, kwargs, limits))
+        """`limits` are the soft and hard time limits."""
+        soft, hard = limits
+        # `Celery.send_task` does the same, but also consults the broker and the result backend that
+        # the environment may have set for the user's own Celery app.
+        message = self._amqp.as_task_v2(
+            task_id,
+            task,
+            kwargs=kwargs,
+            soft_time_limit=soft,
+            time_limit=hard,
+            ignore_result=True,
+            argsrepr="()",
+            kwargsrepr=repr(kwargs),
+        )
+        self._producer.publish(
+            message.body, routing_key=queue, serializer="json", headers=message.headers, **message.properties
+        )
 
     def drop_queue(self, queue: str) -> None:
         self._link.post("DEL", self._link.prefix + queue)
 
     def ensure_drive(self) -> None:
         """See to it that a drive pass begins after this moment."""
-        self._link.post(*_ensure_drive(self._link.prefix))
+        self._is_drive_wanted = True
+        if self._requesting is None or self._requesting.done():
+            self._requesting = asyncio.create_task(self._request_drives())
+
+    async def flush(self) -> None:
+        """Wait until every message so far has reached Redis or been dropped."""
+        if self._requesting is not None:
+            await asyncio.wait([self._requesting])
+        await self._link.flush()
 
     async def begin_drive(self) -> bool:
         """False if a live drive will make the pass instead."""
@@ -119,26 +111,15 @@ class Tasks:
         """End a pass. True if work arrived during it."""
         return await self._drive_step(_END, without_redis=False)
 
+    async def _request_drives(self) -> None:
+        while self._is_drive_wanted:
+            self._is_drive_wanted = False
+            with suppress(RedisUnavailable):
+                if await self._link.ask("EVAL", _ENSURE, 2, self._drive_key, self._link.prefix + DRIVE_QUEUE):
+                    self.send(DRIVE, new_id("drive"), DRIVE_QUEUE, {})
+
     async def _drive_step(self, script: str, *, without_redis: bool) -> bool:
         try:
-            return bool(await self._link.ask("EVAL", script, 1, f"{self._link.prefix}drive"))
+            return bool(await self._link.ask("EVAL", script, 1, self._drive_key))
         except RedisUnavailable:
             return without_redis
-
-
-class BlockingDriveSender:
-    """For beat, which has no event loop."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._prefix = settings.redis_prefix
-        self._client = Redis.from_url(
-            settings.store_urls()[1],
-            protocol=2,
-            socket_timeout=TIMEOUT,
-            socket_connect_timeout=TIMEOUT,
-            retry=Retry(NoBackoff(), 1),
-        )
-
-    def ensure(self) -> None:
-        with suppress(*REDIS_ERRORS):
-            self._client.execute_command(*_ensure_drive(self._prefix))  # type: ignore[no-untyped-call]

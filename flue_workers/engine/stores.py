@@ -77,6 +77,7 @@ class Stores:
     async def close(self) -> None:
         await self.webhooks.close()
         await self.bus.close()
+        await self.tasks.flush()
         await self.redis.close()
         await self.ledger.close()
 

@@ -1,11 +1,13 @@
 """Redis and PostgreSQL go away, forget things, or lose their answers."""
 
+import asyncio
 import os
 import time
 
 import pytest
 
-from flue_workers.coordination.tasks import ATTEMPT, envelope, worker_queue
+from flue_workers.coordination.link import RedisLink
+from flue_workers.coordination.tasks import ATTEMPT, Tasks, worker_queue
 from tests.faults.site import call, ending, reasons, streamed_text
 from tests.support import PostgresServer, Proxy, until, words
 
@@ -92,15 +94,18 @@ def test_a_message_delivered_twice_runs_once(site, has_lock):
     )
     claim = {"submission": receipt["submissionId"], "instance": receipt["uid"], "fence": 1}
 
+    async def send_copies():
+        link = RedisLink(site.redis_url, "flue:")
+        tasks = Tasks(link)
+        if not has_lock:
+            link.post("FLUSHALL")
+        # Under another id, the copy gets past the pool's own check.
+        for copy_id in (task_id, f"{task_id}-copy"):
+            tasks.send(ATTEMPT, copy_id, worker_queue(worker), claim)
+        await link.close()
+
     def deliver_again():
-        with site.redis.client() as redis, redis.pipeline() as together:
-            if not has_lock:
-                together.flushall()
-            # Under another id, the copy gets past the pool's own check.
-            for copy_id in (task_id, f"{task_id}-copy"):
-                queue = worker_queue(worker)
-                together.lpush(f"flue:{queue}", envelope(ATTEMPT, copy_id, queue, claim))
-            together.execute()
+        asyncio.run(send_copies())
         assert site.chat().ask() == words(3)  # Its message comes after the copies.
 
     deliver_again()

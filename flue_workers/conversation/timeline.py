@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Literal
 
 from flue_workers.conversation.batch import Batch
-from flue_workers.conversation.encoding import Json, present, timestamp
+from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.usage import Usage
 
 
@@ -24,18 +24,6 @@ class Span:
     call_id: str | None = None
     usage: Usage | None = None
 
-    def report(self) -> Json:
-        return present(
-            kind=self.kind,
-            name=self.name,
-            status=self.status,
-            startedAt=timestamp(self.started_at),
-            firstTokenAt=self.first_token_at and timestamp(self.first_token_at),
-            endedAt=self.ended_at and timestamp(self.ended_at),
-            toolCallId=self.call_id,
-            usage=self.usage and self.usage.report(),
-        )
-
 
 @dataclass
 class Attempt:
@@ -48,18 +36,6 @@ class Attempt:
     reason: str | None
     spans: list[Span] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
-
-    def report(self) -> Json:
-        return present(
-            number=self.number,
-            worker=self.worker,
-            taskId=self.task_id,
-            startedAt=timestamp(self.started_at),
-            endedAt=self.ended_at and timestamp(self.ended_at),
-            reason=self.reason,
-            spans=[span.report() for span in self.spans],
-            usage=self.usage.report(),
-        )
 
 
 def add_spans(attempts: Sequence[Attempt], batches: Iterable[tuple[int, Batch]]) -> None:
@@ -80,8 +56,8 @@ def add_spans(attempts: Sequence[Attempt], batches: Iterable[tuple[int, Batch]])
 class _Fold:
     def __init__(self, attempt: Attempt) -> None:
         self._tool_names: dict[str, str] = {}
-        #: The open model step may be an earlier attempt's, since its successor is what closes it.
-        self._step: tuple[Attempt, Span] | None = None
+        #: The open model response may be an earlier attempt's, since its successor is what closes it.
+        self._response: tuple[Attempt, Span] | None = None
         self.take_over(attempt)
 
     def take_over(self, attempt: Attempt) -> None:
@@ -91,7 +67,7 @@ class _Fold:
     def apply(self, batch: Batch) -> None:
         spending = [note for note in batch.notes if note["type"] == "usage"]
         while len(spending) > sum(chunk["type"] == "message-completed" for chunk in batch.chunks):
-            # A request that is no step of the reply, such as the compaction before one.
+            # A request that is no part of the reply, such as the compaction before one.
             self._attempt.usage += Usage(**spending.pop(0)["usage"])
         was_cut = any(note["type"] == "partial" for note in batch.notes)
         for chunk in batch.chunks:
@@ -99,9 +75,9 @@ class _Fold:
                 case "message-started":
                     span = Span("model", "", self._clock, first_token_at=self._advance(chunk))
                     self._attempt.spans.append(span)
-                    self._step = self._attempt, span
+                    self._response = self._attempt, span
                 case "message-completed":
-                    self._end_step(chunk, spending.pop(0) if spending else None, was_cut)
+                    self._end_response(chunk, spending.pop(0) if spending else None, was_cut)
                     was_cut = False
                 case "tool-input":
                     self._tool_names[chunk["toolCallId"]] = chunk["toolName"]
@@ -116,10 +92,10 @@ class _Fold:
             elif note["type"] == "deferred" and (asked := self._tools.pop(note["toolCallId"], None)):
                 asked.status, asked.ended_at = "waiting", self._attempt.ended_at
 
-    def _end_step(self, chunk: Json, spent: Json | None, was_cut: bool) -> None:
-        if self._step is None:
+    def _end_response(self, chunk: Json, spent: Json | None, was_cut: bool) -> None:
+        if self._response is None:
             return
-        (owner, span), self._step = self._step, None
+        (owner, span), self._response = self._response, None
         if spent is not None:
             span.name, span.usage = spent["model"], Usage(**spent["usage"])
             owner.usage += span.usage

@@ -2,6 +2,7 @@
 
 import pytest
 
+from flue_api.http import wire
 from flue_workers import App
 from flue_workers.address import Address
 from flue_workers.conversation.inputs import Message
@@ -41,11 +42,12 @@ async def pages(ledger, verb, limit=50, **filters):
 
 
 async def listed(ledger, verb, field, limit=50, **filters):
-    return [item[field] for page in await pages(ledger, verb, limit, **filters) for item in page]
+    shown = wire.instance_summary if verb is listing.list_instances else wire.listed_submission
+    return [shown(item)[field] for page in await pages(ledger, verb, limit, **filters) for item in page]
 
 
-async def test_paging_gives_every_match_once_even_across_empty_stretches(ledger, monkeypatch):
-    monkeypatch.setattr(listing, "STRETCH", 4)
+async def test_paging_gives_every_match_once_even_across_empty_pages(ledger, monkeypatch):
+    monkeypatch.setattr(listing, "SCAN_LIMIT", 4)
     sent = [
         await admit(ledger, f"n{n}", "hi", agent="rare" if n in (0, 1, 17) else "clerk") for n in range(20)
     ]
@@ -55,7 +57,7 @@ async def test_paging_gives_every_match_once_even_across_empty_stretches(ledger,
         assert everything == sorted((each.submission_id for each in sent), reverse=True)
         rare = await listed(ledger, listing.list_instances, "name", limit, tenant="acme", agent="rare")
         assert sorted(rare) == ["n0", "n1", "n17"]
-    # No page looked beyond its stretch.
+    # No page looked beyond its limit.
     assert len(await pages(ledger, listing.list_instances, 1, agent="absent")) == 4
 
 
@@ -95,7 +97,7 @@ async def test_lists_and_the_overview_follow_each_status(ledger):
         assert set(await listed(ledger, listing.list_submissions, "preview", **filters)) == previews
         assert await listed(ledger, listing.list_instances, "name", **filters) == names
     assert await listed(ledger, listing.list_instances, "name", status="idle") == ["done"]
-    seen = await ledger.read(lambda tx: overview(tx, None, 3600))
+    seen = wire.overview(await ledger.read(lambda tx: overview(tx, None, 3600)))
     assert (seen["queued"], seen["series"][0]["backlog"]) == (2, 0)
     assert max(point["backlog"] for point in seen["series"]) == 3
     assert sum(point["aborted"] for point in seen["series"]) == 1

@@ -11,7 +11,7 @@ from flue_workers.ledger.reports import activity, listing
 from flue_workers.ledger.reports.listing import Filters
 from tests.support import query
 
-ROWS, STRETCH = 20_000, 50
+ROWS, SCAN_LIMIT = 20_000, 50
 #: PostgreSQL may switch to a generic plan after five runs of a statement.
 RUNS = 7
 
@@ -46,14 +46,17 @@ FILTERS = [
 
 
 async def test_no_list_overview_or_sweep_reads_the_whole_history(postgres_url, monkeypatch):
-    monkeypatch.setattr(listing, "STRETCH", STRETCH)
-    monkeypatch.setattr(overview, "MOST_SUBMISSIONS", STRETCH)
+    monkeypatch.setattr(listing, "SCAN_LIMIT", SCAN_LIMIT)
+    monkeypatch.setattr(overview, "MOST_SUBMISSIONS", SCAN_LIMIT)
     ledger = open_database(postgres_url, connections=1)
     await migrations.migrate(ledger)
     for statement in (INSTANCES.format(rows=ROWS), SUBMISSIONS, "ANALYZE"):
         query(postgres_url, statement)
     middle = f"{ROWS // 2:026}"
-    reads = [(activity.status_counts,), (lambda tx: expiry.walk(tx, "", 1, most_rows=STRETCH, most_roots=5),)]
+    reads = [
+        (activity.status_counts,),
+        (lambda tx: expiry.walk(tx, "", 1, most_rows=SCAN_LIMIT, most_roots=5),),
+    ]
     for tenant in (None, "small", "big"):
         reads.append((overview.overview, tenant, 3600))
         for verb, cursor in (
@@ -77,5 +80,5 @@ async def test_no_list_overview_or_sweep_reads_the_whole_history(postgres_url, m
     finally:
         await ledger.close()
     assert max(cost for cost, _ in costs) > 0
-    too_costly = [f"{cost:.0f} rows: {read}" for cost, read in costs if cost > 10 * STRETCH]
+    too_costly = [f"{cost:.0f} rows: {read}" for cost, read in costs if cost > 10 * SCAN_LIMIT]
     assert not too_costly, "\n".join(too_costly)

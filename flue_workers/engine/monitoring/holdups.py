@@ -1,9 +1,9 @@
 """Why a submission is not running."""
 
 from collections import Counter
+from typing import NamedTuple
 
 from flue_workers.app import App
-from flue_workers.conversation.encoding import Json, present
 from flue_workers.ledger.cluster import workers
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import instances
@@ -13,7 +13,14 @@ from flue_workers.ledger.waits import waits
 from flue_workers.settings import Settings
 
 
-def holdup(tx: Transaction, submission: SubmissionRow, app: App, settings: Settings) -> Json | None:
+class Holdup(NamedTuple):
+    reason: str
+    message: str
+    #: The submissions that it waits for.
+    blockers: list[str] | None = None
+
+
+def holdup(tx: Transaction, submission: SubmissionRow, app: App, settings: Settings) -> Holdup | None:
     """None if it is running or has settled."""
     match submission.status:
         case "queued" | "joined":
@@ -23,52 +30,48 @@ def holdup(tx: Transaction, submission: SubmissionRow, app: App, settings: Setti
         case "ready":
             return _unclaimed(tx, submission, app, settings)
         case "running" if not submission.has_attempt:
-            return _because("starting", "It has been given to a worker, which has not begun it yet.")
+            return Holdup("starting", "It has been given to a worker, which has not begun it yet.")
     return None
 
 
-def _because(reason: str, message: str, blockers: list[str] | None = None) -> Json:
-    return present(reason=reason, message=message, submissionIds=blockers)
-
-
-def _behind_the_head(tx: Transaction, submission: SubmissionRow) -> Json | None:
+def _behind_the_head(tx: Transaction, submission: SubmissionRow) -> Holdup | None:
     instance = instances.get(tx, submission.instance_uid)
     head = submissions.head(tx, instance) if instance else None
     if head is None or head.seq >= submission.seq or (submission.status == "joined" and head.has_attempt):
         return None
     message = f"It is behind {submission.seq - head.seq} in its conversation, which is at {head.id}."
-    return _because("behind", message, [head.id])
+    return Holdup("behind", message, [head.id])
 
 
-def _unanswered(tx: Transaction, submission: SubmissionRow) -> Json:
+def _unanswered(tx: Transaction, submission: SubmissionRow) -> Holdup:
     asked = [wait for wait in waits.of_submission(tx, submission.id) if wait.answer is None]
     if tools := [wait.call.tool_name for wait in asked if wait.child_id is None]:
-        return _because("approval", f"It needs an answer about its call to {', '.join(tools)}.")
+        return Holdup("approval", f"It needs an answer about its call to {', '.join(tools)}.")
     if children := [wait.child_id for wait in asked if wait.child_id]:
-        return _because("children", f"It is waiting for delegated work: {', '.join(children)}.", children)
+        return Holdup("children", f"It is waiting for delegated work: {', '.join(children)}.", children)
     return _awaits_drive()
 
 
-def _unclaimed(tx: Transaction, submission: SubmissionRow, app: App, settings: Settings) -> Json:
+def _unclaimed(tx: Transaction, submission: SubmissionRow, app: App, settings: Settings) -> Holdup:
     agent = app.agents.get(submission.agent)
     able = [worker for worker in workers.all_workers(tx) if worker.takes(submission.agent)]
     if not able:
         advice = f" Start one that takes the queue {agent.queue!r}." if agent else ""
-        return _because("no_worker", f"No live worker serves the agent {submission.agent!r}.{advice}")
+        return Holdup("no_worker", f"No live worker serves the agent {submission.agent!r}.{advice}")
     loads, by_worker = claims.loads(tx), Counter[str]()
     for load in loads:
         by_worker[load.worker_id] += load.running
     cap = settings.tenant_concurrency
     if cap and sum(load.running for load in loads if load.tenant == submission.tenant) >= cap:
-        return _because("tenant_cap", f"Its tenant is at its cap of {cap} (FLUE_TENANT_CONCURRENCY).")
+        return Holdup("tenant_cap", f"Its tenant is at its cap of {cap} (FLUE_TENANT_CONCURRENCY).")
     cap = agent.concurrency if agent else None
     if cap and sum(load.running for load in loads if load.agent == submission.agent) >= cap:
-        return _because("agent_cap", f"The agent {submission.agent!r} is at its `concurrency` of {cap}.")
+        return Holdup("agent_cap", f"The agent {submission.agent!r} is at its `concurrency` of {cap}.")
     if all(by_worker[worker.id] >= worker.slots for worker in able):
-        return _because("slots_busy", "Every slot of the workers that serve its agent is in use.")
+        return Holdup("slots_busy", "Every slot of the workers that serve its agent is in use.")
     return _awaits_drive()
 
 
-def _awaits_drive() -> Json:
+def _awaits_drive() -> Holdup:
     message = "Nothing holds it up, so the next drive takes it. If this lasts, run `flue-workers doctor`."
-    return _because("drive", message)
+    return Holdup("drive", message)

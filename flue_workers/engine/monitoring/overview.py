@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from flue_workers.conversation.encoding import Json, present, timestamp
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.reports import activity
 from flue_workers.ledger.reports.activity import SubmissionTimes
@@ -16,15 +15,38 @@ MOST_SUBMISSIONS = 20_000
 
 
 @dataclass
-class _Bucket:
+class Point:
+    """What happened in one step of the series, which begins `at` that time."""
+
+    at: float
     admitted: int = 0
     backlog: int = 0
     outcomes: Counter[str] = field(default_factory=Counter)
     waits: list[float] = field(default_factory=list)
     durations: list[float] = field(default_factory=list)
 
+    def wait_quantile(self, share: float) -> float | None:
+        return _quantile(self.waits, share)
 
-def overview(tx: Transaction, tenant: str | None, window: int) -> Json:
+    def duration_quantile(self, share: float) -> float | None:
+        return _quantile(self.durations, share)
+
+
+@dataclass(frozen=True)
+class Overview:
+    now: float
+    queued: int
+    running: int
+    waiting: int
+    approvals: int
+    oldest_queued_seconds: float
+    step_seconds: int
+    #: Whether the window held more than `MOST_SUBMISSIONS`, so that the series covers less.
+    is_truncated: bool
+    series: list[Point]
+
+
+def overview(tx: Transaction, tenant: str | None, window: int) -> Overview:
     status_counts, sizes = activity.status_counts(tx, tenant), Counter[str]()
     for each in status_counts:
         sizes[each.status] += each.size
@@ -34,66 +56,53 @@ def overview(tx: Transaction, tenant: str | None, window: int) -> Json:
     times = activity.recent_times(tx, tenant, 2 * window, MOST_SUBMISSIONS)
     is_truncated = len(times) == MOST_SUBMISSIONS and times[-1].admitted_at > tx.now - window
     step = max(1, math.ceil((tx.now - times[-1].admitted_at if is_truncated else window) / POINTS))
-    return {
-        "now": timestamp(tx.now),
-        "queued": backlog,
-        "running": sizes["running"],
-        "waiting": sizes["waiting"],
-        "approvals": activity.open_approvals(tx, tenant),
-        "oldestQueuedSeconds": max(0.0, tx.now - oldest),
-        "stepSeconds": step,
-        "truncated": is_truncated,
-        "series": series(times, backlog, tx.now, step),
-    }
+    return Overview(
+        now=tx.now,
+        queued=backlog,
+        running=sizes["running"],
+        waiting=sizes["waiting"],
+        approvals=activity.open_approvals(tx, tenant),
+        oldest_queued_seconds=max(0.0, tx.now - oldest),
+        step_seconds=step,
+        is_truncated=is_truncated,
+        series=series(times, backlog, tx.now, step),
+    )
 
 
-def series(times: Sequence[SubmissionTimes], backlog_now: int, now: float, step: int) -> list[Json]:
-    """`POINTS` buckets of `step` seconds, the last of which holds `now`."""
+def series(times: Sequence[SubmissionTimes], backlog_now: int, now: float, step: int) -> list[Point]:
+    """`POINTS` points of `step` seconds, the last of which holds `now`."""
     start = (now // step - POINTS + 1) * step
-    buckets, too_old = [_Bucket() for _ in range(POINTS)], _Bucket()
+    points, too_old = [Point(start + index * step) for index in range(POINTS)], Point(0)
 
-    def at(moment: float) -> _Bucket:
-        return too_old if moment < start else buckets[min(int((moment - start) // step), POINTS - 1)]
+    def at(moment: float) -> Point:
+        return too_old if moment < start else points[min(int((moment - start) // step), POINTS - 1)]
 
-    for course in times:
-        at(course.admitted_at).admitted += 1
-        if course.started_at is not None:
-            at(course.started_at).waits.append(course.started_at - course.admitted_at)
-        if course.settled_at is not None and course.outcome is not None:
-            at(course.settled_at).outcomes[course.outcome] += 1
-            at(course.settled_at).durations.append(course.settled_at - course.admitted_at)
+    for submission in times:
+        at(submission.admitted_at).admitted += 1
+        if submission.started_at is not None:
+            at(submission.started_at).waits.append(submission.started_at - submission.admitted_at)
+        if submission.settled_at is not None and submission.outcome is not None:
+            at(submission.settled_at).outcomes[submission.outcome] += 1
+            at(submission.settled_at).durations.append(submission.settled_at - submission.admitted_at)
 
-    # Work back from the backlog as it is, so that submissions older than `courses` count too.
-    changes = sorted(change for course in times for change in _backlog_changes(course))
+    # Work back from the backlog as it is, so that submissions older than `times` count too.
+    changes = sorted(change for submission in times for change in _backlog_changes(submission))
     level = backlog_now
     for index in reversed(range(POINTS)):
-        buckets[index].backlog = max(level, 0)
+        points[index].backlog = max(level, 0)
         while changes and changes[-1][0] >= start + index * step:
             level -= changes.pop()[1]
-            buckets[index].backlog = max(buckets[index].backlog, level)
-    return [_point(start + index * step, bucket) for index, bucket in enumerate(buckets)]
+            points[index].backlog = max(points[index].backlog, level)
+    return points
 
 
-def _backlog_changes(course: SubmissionTimes) -> list[tuple[float, int]]:
-    if course.started_at is None and (course.status == "joined" or course.answered_by):
+def _backlog_changes(submission: SubmissionTimes) -> list[tuple[float, int]]:
+    if submission.started_at is None and (submission.status == "joined" or submission.answered_by):
         return []  # It joined a running reply, at a time that is not stored.
-    left_at = course.started_at or course.settled_at
+    left_at = submission.started_at or submission.settled_at
     if left_at is None:
-        return [(course.admitted_at, 1)] if course.status in ("queued", "ready") else []
-    return [(course.admitted_at, 1), (left_at, -1)] if left_at > course.admitted_at else []
-
-
-def _point(moment: float, bucket: _Bucket) -> Json:
-    return present(
-        at=timestamp(moment),
-        admitted=bucket.admitted,
-        backlog=bucket.backlog,
-        **{outcome: bucket.outcomes[outcome] for outcome in ("completed", "failed", "aborted")},
-        waitP50=_quantile(bucket.waits, 0.5),
-        waitP95=_quantile(bucket.waits, 0.95),
-        durationP50=_quantile(bucket.durations, 0.5),
-        durationP95=_quantile(bucket.durations, 0.95),
-    )
+        return [(submission.admitted_at, 1)] if submission.status in ("queued", "ready") else []
+    return [(submission.admitted_at, 1), (left_at, -1)] if left_at > submission.admitted_at else []
 
 
 def _quantile(values: list[float], share: float) -> float | None:

@@ -20,7 +20,7 @@ class StatusCount(NamedTuple):
     agent: str
     status: str
     size: int
-    #: Since when the oldest has been in line. For a ready one: since when it has been first.
+    #: When the oldest was admitted or, once it is first in its conversation, when it became so.
     oldest_at: float
 
 

@@ -1,13 +1,13 @@
 """Lists of instances, submissions and approvals, the newest first.
 
-Each list walks an index from a cursor. A filter that no index serves is applied to a bounded stretch
-of that walk, so a page may be short or empty and still have a next one.
+Each list walks an index from a cursor. A filter that no index serves is checked on a bounded number
+of rows, so a page may be short or empty and still have a next one.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import quote, unquote
 
 from sqlalchemy import (
@@ -24,14 +24,16 @@ from flue_workers.conversation.encoding import Json, dumps, present
 from flue_workers.ledger.db.transaction import Query, Row, Transaction, constant
 from flue_workers.ledger.reports import summaries
 from flue_workers.ledger.reports.keyset import newest_first
+from flue_workers.ledger.reports.summaries import InstanceSummary, SubmissionSummary
 from flue_workers.ledger.schema import instances, submissions
 from flue_workers.ledger.schema import waits as waits_table
 from flue_workers.ledger.waits import waits
 
 #: The most rows that one page examines, beyond its own length.
-STRETCH = 5000
+SCAN_LIMIT = 5000
 
 Condition = ColumnElement[bool]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,15 +50,21 @@ class Filters:
     cursor: str | None = None
 
 
-class Page(NamedTuple):
-    items: list[Json]
+class Page(NamedTuple, Generic[T]):
+    items: list[T]
     cursor: str | None
 
 
-class _Walk(NamedTuple):
+class OpenRequest(NamedTuple):
+    wait: waits.Wait
+    tenant: str
+
+
+class _Scan(NamedTuple):
     rows: Select[*tuple[Any, ...]]
     key: ColumnElement[str]
     tenant: ColumnElement[str]
+    #: Conditions that an index serves, and those that must be checked row by row.
     indexed: list[Condition]
     residual: list[Condition]
 
@@ -96,7 +104,7 @@ def _equal(shape: _Shape, **columns: ColumnElement[str]) -> list[Condition]:
     return [column == bindparam(name) for name, column in columns.items() if name in shape.given]
 
 
-def _instance_walk(shape: _Shape) -> _Walk:
+def _instance_scan(shape: _Shape) -> _Scan:
     of = instances.c
     indexed, residual = _equal(shape, key=of.uid), _equal(shape, agent=of.agent)
     if shape.status:
@@ -109,10 +117,10 @@ def _instance_walk(shape: _Shape) -> _Walk:
         residual.append(of.parent_uid.is_(None))
     if "search" in shape.given:
         residual.append(_contains(of.path, "in_path") | _contains(summaries.TITLE, "in_body"))
-    return _Walk(summaries.INSTANCES, of.uid, of.tenant, indexed, residual)
+    return _Scan(summaries.INSTANCES, of.uid, of.tenant, indexed, residual)
 
 
-def _submission_walk(shape: _Shape) -> _Walk:
+def _submission_scan(shape: _Shape) -> _Scan:
     of = submissions.c
     indexed = _equal(shape, key=of.id, instance=of.instance_uid)
     residual = _equal(shape, agent=of.agent)
@@ -124,21 +132,21 @@ def _submission_walk(shape: _Shape) -> _Walk:
         (indexed if shape.outcome == "failed" else residual).append(of.outcome == constant(shape.outcome))
     if "search" in shape.given:
         residual.append(
-            _contains(summaries.PATH, "in_path") | _contains(summaries.opening_of(of.message), "in_body")
+            _contains(summaries.PATH, "in_path") | _contains(summaries.body_start(of.message), "in_body")
         )
-    return _Walk(summaries.SUBMISSIONS, of.id, of.tenant, indexed, residual)
+    return _Scan(summaries.SUBMISSIONS, of.id, of.tenant, indexed, residual)
 
 
-def _approval_walk(shape: _Shape) -> _Walk:
+def _approval_scan(shape: _Shape) -> _Scan:
     of = waits_table.c
     indexed = [waits.IS_OPEN, of.kind != constant("delegation")]
-    return _Walk(waits.WAIT, of.id, of.tenant, indexed, [])
+    return _Scan(waits.WAIT, of.id, of.tenant, indexed, [])
 
 
 @cache
-def _queries(walk_of: Callable[[_Shape], _Walk], shape: _Shape) -> tuple[Query, Query]:
+def _queries(scan_of: Callable[[_Shape], _Scan], shape: _Shape) -> tuple[Query, Query]:
     """One that says which of the next keys match, and one that reads the rows of some keys."""
-    rows, key, tenant, indexed, residual = walk_of(shape)
+    rows, key, tenant, indexed, residual = scan_of(shape)
     # Selected and not filtered on, so that the limit bounds the rows read and no plan can scan for matches.
     keys = select(key.label("key"), and_(true(), *residual).label("matches")).where(*indexed)
     own = tenant if "tenant" in shape.given else None
@@ -148,14 +156,14 @@ def _queries(walk_of: Callable[[_Shape], _Walk], shape: _Shape) -> tuple[Query, 
     )
 
 
-def _walk(
-    tx: Transaction, walk_of: Callable[[_Shape], _Walk], filters: Filters, limit: int
+def _scan(
+    tx: Transaction, scan_of: Callable[[_Shape], _Scan], filters: Filters, limit: int
 ) -> tuple[Sequence[Row], str | None]:
     values = _parameters(filters)
     found: list[str] = []
-    # Most pages fill at once. Only the others pay for a whole stretch.
-    for most in (limit + 1, STRETCH):
-        examine, read = _queries(walk_of, _Shape(frozenset(values), filters.status, filters.outcome))
+    # Most pages fill at once. Only the others pay for a longer scan.
+    for most in (limit + 1, SCAN_LIMIT):
+        examine, read = _queries(scan_of, _Shape(frozenset(values), filters.status, filters.outcome))
         examined = tx.rows(examine, **values, most=most)
         found += [row["key"] for row in examined if row["matches"]]
         values["cursor"] = examined[-1]["key"] if len(examined) == most else None
@@ -188,25 +196,21 @@ def _matches(row: Row, search: str | None) -> bool:
     if search is None or _is_id(search):
         return True
     return any(
-        search.lower() in text.lower() for text in (unquote(row["path"]), summaries.body_in(row["opening"]))
+        search.lower() in text.lower()
+        for text in (unquote(row["path"]), summaries.decoded(row["body_start"]))
     )
 
 
-def list_instances(tx: Transaction, filters: Filters, limit: int) -> Page:
-    rows, cursor = _walk(tx, _instance_walk, filters, limit)
+def list_instances(tx: Transaction, filters: Filters, limit: int) -> Page[InstanceSummary]:
+    rows, cursor = _scan(tx, _instance_scan, filters, limit)
     return Page([summaries.instance_summary(row) for row in rows if _matches(row, filters.search)], cursor)
 
 
-def list_submissions(tx: Transaction, filters: Filters, limit: int) -> Page:
-    rows, cursor = _walk(tx, _submission_walk, filters, limit)
+def list_submissions(tx: Transaction, filters: Filters, limit: int) -> Page[SubmissionSummary]:
+    rows, cursor = _scan(tx, _submission_scan, filters, limit)
     return Page([summaries.submission_summary(row) for row in rows if _matches(row, filters.search)], cursor)
 
 
-def list_approvals(tx: Transaction, filters: Filters, limit: int) -> Page:
-    rows, cursor = _walk(tx, _approval_walk, filters, limit)
-    requests = [
-        waits.wait_row(row).request(seen_from=row["instance_uid"])
-        | {"tenant": row["tenant"], "uid": row["instance_uid"]}
-        for row in rows
-    ]
-    return Page(requests, cursor)
+def list_approvals(tx: Transaction, filters: Filters, limit: int) -> Page[OpenRequest]:
+    rows, cursor = _scan(tx, _approval_scan, filters, limit)
+    return Page([OpenRequest(waits.wait_row(row), row["tenant"]) for row in rows], cursor)

@@ -1,6 +1,7 @@
 """What the operator is shown of an instance or a submission, alone or in a list."""
 
 from json import JSONDecoder
+from typing import NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
@@ -13,21 +14,37 @@ from sqlalchemy import (
     select,
 )
 
-from flue_workers.conversation.encoding import Json, present, timestamp
 from flue_workers.ledger.db.transaction import Query, Row, Transaction, constant
 from flue_workers.ledger.instances.deletion import SUBTREE
 from flue_workers.ledger.instances.instances import INSTANCE, instance_row
 from flue_workers.ledger.reports import reports
+from flue_workers.ledger.rows import InstanceRow, SubmissionRow
 from flue_workers.ledger.schema import instances, submissions
 from flue_workers.ledger.submissions.submissions import SUBMISSION, submission_row
 
-_PREVIEW = 200
-#: A stored message starts with `{"body":"`. Lists read, and search, only this much of what follows.
-_BODY_AT, _SEARCHED = 10, 2000
+_PREVIEW_LENGTH = 200
+#: A stored message starts with `{"body":"`. A message can be megabytes long, so lists read only its start.
+_BODY_AT, _START_LENGTH = 10, 2000
 
 
-def opening_of(message: ColumnElement[str]) -> ColumnElement[str]:
-    return func.substr(message, literal_column(str(_BODY_AT)), literal_column(str(_SEARCHED)), type_=Text)
+class InstanceSummary(NamedTuple):
+    instance: InstanceRow
+    title: str
+    #: The public status of its oldest unsettled submission, or `idle`.
+    status: str
+    last_outcome: str | None
+    active_at: float
+
+
+class SubmissionSummary(NamedTuple):
+    submission: SubmissionRow
+    path: str
+    preview: str
+    retried_by: str | None
+
+
+def body_start(message: ColumnElement[str]) -> ColumnElement[str]:
+    return func.substr(message, literal_column(str(_BODY_AT)), literal_column(str(_START_LENGTH)), type_=Text)
 
 
 def public_status(status: ColumnElement[str]) -> ColumnElement[str]:
@@ -41,17 +58,17 @@ def _of_submission(column: ColumnElement[str], seq: ColumnElement[int]) -> Colum
 
 
 _ONE = literal_column("1", Integer)
-TITLE = _of_submission(opening_of(submissions.c.message), _ONE)
+TITLE = _of_submission(body_start(submissions.c.message), _ONE)
 STATUS = func.coalesce(
     _of_submission(public_status(submissions.c.status), instances.c.settled_seq + _ONE), constant("idle")
 )
 OUTCOME = _of_submission(submissions.c.outcome, instances.c.settled_seq)
 INSTANCES = INSTANCE.add_columns(
-    instances.c.active_at, TITLE.label("opening"), STATUS.label("status"), OUTCOME.label("outcome")
+    instances.c.active_at, TITLE.label("body_start"), STATUS.label("status"), OUTCOME.label("outcome")
 )
 PATH = select(instances.c.path).where(instances.c.uid == submissions.c.instance_uid).scalar_subquery()
 SUBMISSIONS = SUBMISSION.add_columns(
-    submissions.c.retried_by, PATH.label("path"), opening_of(submissions.c.message).label("opening")
+    submissions.c.retried_by, PATH.label("path"), body_start(submissions.c.message).label("body_start")
 )
 
 _INSTANCE = Query(INSTANCES.where(instances.c.uid == bindparam("uid")))
@@ -63,62 +80,38 @@ _TREE = Query(
 )
 
 
-def body_in(opening: str | None) -> str:
-    """Decode as much of a stored body as `opening` holds. It may stop in the middle of an escape."""
-    opening = opening or ""
-    for end in range(len(opening), 0, -1):
+def decoded(body_start: str | None) -> str:
+    """Decode the start of a JSON string, which may stop in the middle of an escape."""
+    encoded = body_start or ""
+    for end in range(len(encoded), 0, -1):
         try:
-            body: str = JSONDecoder().raw_decode(f'"{opening[:end]}"')[0]
+            body: str = JSONDecoder().raw_decode(f'"{encoded[:end]}"')[0]
         except ValueError:
             continue
         return body
     return ""
 
 
-def instance_summary(row: Row) -> Json:
-    instance = instance_row(row)
-    return present(
-        uid=instance.uid,
-        tenant=instance.tenant,
-        agent=instance.agent,
-        name=instance.address.name,
-        path=instance.path,
-        parentUid=instance.parent_uid,
-        title=body_in(row["opening"])[:_PREVIEW],
-        status=row["status"],
-        lastOutcome=row["outcome"],
-        submissions=instance.admitted_seq,
-        unsettled=instance.unsettled,
-        createdAt=timestamp(instance.created_at),
-        activeAt=timestamp(row["active_at"]),
-    )
+def instance_summary(row: Row) -> InstanceSummary:
+    title = decoded(row["body_start"])[:_PREVIEW_LENGTH]
+    return InstanceSummary(instance_row(row), title, row["status"], row["outcome"], row["active_at"])
 
 
-def submission_summary(row: Row) -> Json:
-    submission = submission_row(row)
-    return reports.summary(submission) | present(
-        tenant=submission.tenant,
-        agent=submission.agent,
-        uid=submission.instance_uid,
-        path=row["path"],
-        preview=body_in(row["opening"])[:_PREVIEW],
-        attemptCount=submission.attempts,
-        parentSubmissionId=submission.parent_id,
-        retriedBySubmissionId=row["retried_by"],
-        usage=submission.usage.report(),
-    )
+def submission_summary(row: Row) -> SubmissionSummary:
+    preview = decoded(row["body_start"])[:_PREVIEW_LENGTH]
+    return SubmissionSummary(submission_row(row), row["path"], preview, row["retried_by"])
 
 
-def one_instance(tx: Transaction, uid: str) -> Json | None:
+def one_instance(tx: Transaction, uid: str) -> InstanceSummary | None:
     row = tx.row(_INSTANCE, uid=uid)
     return None if row is None else instance_summary(row)
 
 
-def one_submission(tx: Transaction, submission_id: str) -> Json | None:
+def one_submission(tx: Transaction, submission_id: str) -> SubmissionSummary | None:
     row = tx.row(_SUBMISSION, id=submission_id)
     return None if row is None else submission_summary(row)
 
 
-def subtree(tx: Transaction, uid: str, most: int) -> list[Json]:
+def subtree(tx: Transaction, uid: str, most: int) -> list[InstanceSummary]:
     """The instance and its descendants, each after its parent."""
     return [instance_summary(row) for row in tx.rows(_TREE, uid=uid, most=most)]

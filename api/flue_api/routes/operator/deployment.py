@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from flue_api.auth.targets import AsCaller, guarded_router
+from flue_api.http import wire
 from flue_api.http.responses import json_response
 from flue_api.routes.operator.models import ApprovalPage, Identity, Overview, TenantUsage, Workers
 from flue_api.routes.operator.viewers import AsViewer, Limit, Text
@@ -49,7 +50,7 @@ async def read_overview(
     viewer: AsViewer, window: Annotated[int, Query(ge=60, le=30 * usage.DAY, description="Seconds.")] = 3600
 ) -> Response:
     """The load now, and 60 points of backlog, latency and outcomes."""
-    return json_response(await viewer.runtime.read(overview, viewer.tenant, window))
+    return json_response(wire.overview(await viewer.runtime.read(overview, viewer.tenant, window)))
 
 
 @router.get("/admin/approvals", response_model=ApprovalPage)
@@ -57,7 +58,7 @@ async def list_all_approvals(viewer: AsViewer, cursor: Text = None, limit: Limit
     """Every open request, the newest first. Answer one at `{path}/approvals/{toolCallId}`."""
     filters = listing.Filters(tenant=viewer.tenant, cursor=cursor)
     page = await viewer.runtime.read(listing.list_approvals, filters, limit)
-    return json_response(present(approvals=page.items, nextCursor=page.cursor))
+    return json_response(present(approvals=[*map(wire.listed_request, page.items)], nextCursor=page.cursor))
 
 
 @router.get("/admin/workers", response_model=Workers)

@@ -8,6 +8,7 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 
 from flue_api.auth.targets import guarded_router
+from flue_api.http import wire
 from flue_api.http.responses import SAFETY_HEADERS, json_response
 from flue_api.routes.operator.models import Export, InstanceDetail, InstancePage, InstanceStatus, Tree
 from flue_api.routes.operator.viewers import AsViewer, Limit, Text, Viewer, no_such_instance
@@ -49,7 +50,7 @@ async def list_instances(
         cursor=cursor,
     )
     page = await viewer.runtime.read(listing.list_instances, filters, limit)
-    return json_response(present(instances=page.items, nextCursor=page.cursor))
+    return json_response(present(instances=[*map(wire.instance_summary, page.items)], nextCursor=page.cursor))
 
 
 @router.get("/admin/instances/{uid}", response_model=InstanceDetail)
@@ -63,7 +64,8 @@ async def read_instance(viewer: AsViewer, uid: str) -> Response:
 @router.get("/admin/instances/{uid}/tree", response_model=Tree)
 async def read_tree(viewer: AsViewer, uid: str) -> Response:
     """The instance and up to 1,000 of its subtree, level by level."""
-    found = await viewer.runtime.read(summaries.subtree, (await viewer.instance(uid)).uid, _LARGEST_TREE + 1)
+    tree = await viewer.runtime.read(summaries.subtree, (await viewer.instance(uid)).uid, _LARGEST_TREE + 1)
+    found = [wire.instance_summary(each) for each in tree]
     await _add_sockets(viewer, found)
     return json_response({"instances": found[:_LARGEST_TREE], "truncated": len(found) > _LARGEST_TREE})
 
@@ -109,7 +111,7 @@ async def _contents(viewer: Viewer, instance: InstanceRow) -> Json:
     )
     if summary is None or stored is None:
         raise no_such_instance()
-    return summary | {
+    return wire.instance_summary(summary) | {
         "state": (agent and agent.state) if stored.state is None else loads(stored.state),
         "initialData": stored.initial_data,
         "schedules": [_schedule(each) for each in await read(schedules.of_instance, instance.uid)],

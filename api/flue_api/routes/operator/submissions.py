@@ -5,6 +5,7 @@ from typing import Literal
 from fastapi import Response
 
 from flue_api.auth.targets import guarded_router
+from flue_api.http import wire
 from flue_api.http.models import Aborted
 from flue_api.http.responses import json_response
 from flue_api.routes.operator.models import Retried, SubmissionDetail, SubmissionPage
@@ -43,7 +44,9 @@ async def list_submissions(
         cursor=cursor,
     )
     page = await viewer.runtime.read(listing.list_submissions, filters, limit)
-    return json_response(present(submissions=page.items, nextCursor=page.cursor))
+    return json_response(
+        present(submissions=[*map(wire.listed_submission, page.items)], nextCursor=page.cursor)
+    )
 
 
 @router.get("/admin/submissions/{submission_id}", response_model=SubmissionDetail)
@@ -54,14 +57,15 @@ async def inspect_submission(viewer: AsViewer, submission_id: str) -> Response:
         raise no_such_submission()
     attempts = await runtime.read(timelines.of_submission, submission)
     own = sum((attempt.usage for attempt in attempts), Usage())
+    held_up = await runtime.read(holdup, submission, runtime.app, runtime.settings)
     detail = present(
-        holdup=await runtime.read(holdup, submission, runtime.app, runtime.settings),
-        attempts=[attempt.report() for attempt in attempts],
+        holdup=held_up and wire.holdup(held_up),
+        attempts=[wire.attempt_timeline(attempt) for attempt in attempts],
         usage=own.report(),
         totalUsage=(own + await runtime.read(usage.of_descendants, submission)).report(),
         traceId=submission.traceparent and submission.traceparent.split("-")[1],
     )
-    return json_response(listed | detail)
+    return json_response(wire.listed_submission(listed) | detail)
 
 
 @router.post("/admin/submissions/{submission_id}/abort", response_model=Aborted)

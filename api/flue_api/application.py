@@ -44,7 +44,8 @@ def create_api(app: App, settings: Settings | None = None) -> FastAPI:
     api.state.server = server
     _document_credential(api)
     for router in ROUTERS:
-        api.include_router(router)
+        # On the routers, not the app, so that the middleware below can answer for a body that is too large.
+        api.include_router(router, max_body_size=server.settings.max_body_bytes)
     add_error_handlers(api, ROUTERS)
     api.add_middleware(AuthMiddleware, server=server)
     if origins := server.settings.cors_origins:

@@ -31,7 +31,7 @@ class _Uvicorn(uvicorn.Server):
         self._loop: asyncio.AbstractEventLoop | None = None
 
     async def main_loop(self) -> None:
-        """uvicorn's own looks for a signal ten times a second, which is most of an idle API's cost."""
+        """Wait for a signal. uvicorn's loop polls ten times a second, which is most of an idle API's cost."""
         self._loop = asyncio.get_running_loop()
         while not await self.on_tick(0):
             with suppress(TimeoutError):

@@ -1,6 +1,6 @@
 """The socket app with a fault put in: a socket's frames find their instance the way that a connect does."""
 
-from flue_api.sockets import resolving
+from flue_api.sockets import lookup
 from flue_workers.engine.instance.live_instance import LiveInstance
 from flue_workers.ledger.instances import instances, state
 from tests.sockets.socket_app import app
@@ -17,4 +17,4 @@ async def creating(runtime, connection, *, readonly):
     return LiveInstance(runtime, await runtime.write(find_or_create), readonly=readonly)
 
 
-resolving.existing = creating
+lookup.current_instance = creating

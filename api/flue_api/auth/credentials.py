@@ -60,24 +60,25 @@ class Credentials:
         self._runtime = runtime
         token = runtime.settings.token
         self._token = token.get_secret_value().strip().encode() if token else None
+        #: The key or token behind each open stream and socket, by the callback that ends it.
         self._in_use: dict[Callable[[], None], str] = {}
-        self._checks = Periodic(self._check, _CHECK_EVERY, needed=lambda: self._in_use)
+        self._checks = Periodic(self._check_revocations, _CHECK_EVERY, needed=lambda: self._in_use)
 
     async def authenticate(self, connection: HTTPConnection) -> Access:
-        secret, authorizer = _presented(connection), self._runtime.app.authorizer
-        is_open = self._token is None and authorizer is None
-        if is_open:
+        secret, authorizer = _presented_secret(connection), self._runtime.app.authorizer
+        needs_no_credential = self._token is None and authorizer is None
+        if needs_no_credential:
             require_local(connection)
             require_known_origin(connection, self._runtime.settings.cors_origins)
         if self._token and secrets.compare_digest(secret.encode(errors="replace"), self._token):
-            return _operator(connection)
+            return _operator_access(connection)
         if secret.startswith((keys.KEY_PREFIX, keys.TOKEN_PREFIX)):
             if key := await self._runtime.read(keys.find, secret):
                 grant = Principal(tenant=key.tenant, scope=key.scope, readonly=bool(key.readonly))
                 return Access(grant, key_id=key.id)
-        elif is_open:
-            return _operator(connection)
-        elif authorizer is not None and (principal := await _ask(authorizer, connection)):
+        elif needs_no_credential:
+            return _operator_access(connection)
+        elif authorizer is not None and (principal := await _run_login_hook(authorizer, connection)):
             # A hook may go by a cookie, which a browser also sends for other sites' pages.
             require_known_origin(connection, self._runtime.settings.cors_origins)
             if principal.expires_at is None or principal.expires_at > time.time():
@@ -110,7 +111,7 @@ class Credentials:
     async def close(self) -> None:
         await self._checks.close()
 
-    async def _check(self) -> None:
+    async def _check_revocations(self) -> None:
         in_use = dict(self._in_use)
         valid = await self._runtime.read(keys.still_valid, list(set(in_use.values())))
         for on_lapse, key_id in in_use.items():
@@ -119,7 +120,7 @@ class Credentials:
                 on_lapse()
 
 
-async def _ask(authorizer: Handler, connection: HTTPConnection) -> Principal | None:
+async def _run_login_hook(authorizer: Handler, connection: HTTPConnection) -> Principal | None:
     try:
         answer = await call(authorizer, connection)
     except HTTPException as error:
@@ -131,7 +132,7 @@ async def _ask(authorizer: Handler, connection: HTTPConnection) -> Principal | N
     return answer or None
 
 
-def _presented(connection: HTTPConnection) -> str:
+def _presented_secret(connection: HTTPConnection) -> str:
     scheme, _, value = connection.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return value.strip()
@@ -140,7 +141,7 @@ def _presented(connection: HTTPConnection) -> str:
     return token if connection.scope["type"] == "websocket" or token.startswith(keys.TOKEN_PREFIX) else ""
 
 
-def _operator(connection: HTTPConnection) -> Access:
+def _operator_access(connection: HTTPConnection) -> Access:
     """The operator may act in any tenant."""
     tenant = connection.headers.get("flue-tenant") or connection.query_params.get("tenant") or DEFAULT_TENANT
     return Access(Principal(tenant=checked_tenant(tenant)), is_operator=True)

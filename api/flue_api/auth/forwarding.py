@@ -22,7 +22,7 @@ class Forwarding:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (client := scope.get("client")) and self._trusts(client[0]):
-            await self._proxied(_as_sent(scope), receive, send)
+            await self._proxied(_with_forwarded_host_and_prefix(scope), receive, send)
         else:
             await self._app(scope, receive, send)
 
@@ -31,7 +31,7 @@ class Forwarding:
         return any(address in network for network in self._networks)
 
 
-def _as_sent(scope: Scope) -> Scope:
+def _with_forwarded_host_and_prefix(scope: Scope) -> Scope:
     headers = Headers(scope=scope)
     host, prefix = (
         headers.get(name, "").partition(",")[0].strip().rstrip("/")

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketDisconnect
 
 from flue_api.http.failures import refusal_for, refuse
-from flue_api.http.spelling import as_defined
+from flue_api.http.spelling import with_defined_names
 from flue_api.server import Server
 from flue_workers.address import Address
 
@@ -27,22 +27,23 @@ class AuthMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        has_answered = False
+        has_responded = False
 
-        async def noting_send(message: Message) -> None:
-            nonlocal has_answered
-            has_answered = True
+        async def tracked_send(message: Message) -> None:
+            nonlocal has_responded
+            has_responded = True
             await send(message)
 
         try:
-            await self._app(await self._admitted(scope), receive, noting_send)
+            await self._app(await self._authenticated(scope), receive, tracked_send)
         except Exception as error:
             refusal = refusal_for(error)
-            if not has_answered:
+            if not has_responded:
                 with suppress(WebSocketDisconnect):
                     await refuse(refusal, scope, receive, send)
 
-    async def _admitted(self, scope: Scope) -> Scope:
+    async def _authenticated(self, scope: Scope) -> Scope:
+        """`scope` with the credential's `Access` and, for an instance's path, its `Address`."""
         prefix, raw_path = _split_prefix(scope)
         if "/" + raw_path.split("/")[1] in _PUBLIC:
             return scope
@@ -52,7 +53,7 @@ class AuthMiddleware:
         if scope["path"].removeprefix(prefix).startswith("/agents/"):
             address, rest = Address.split(access.principal.tenant, raw_path)
             address.check_depth(self._server.settings.max_depth)
-            address = as_defined(address, self._server.runtime.app.agents)
+            address = with_defined_names(address, self._server.runtime.app.agents)
             rest = rest[:-1] if rest[-1:] == [""] else rest
             path = "/".join([f"{prefix}/agents/_/_", *(quote(segment, safe="") for segment in rest)])
             scope |= {"flue.address": address, "flue.raw_path": prefix + raw_path, "path": path}

@@ -8,12 +8,12 @@ from fastapi import APIRouter, Depends, Path, Request
 from starlette.requests import HTTPConnection
 
 from flue_api.auth.credentials import Access
-from flue_api.http.bodies import BoundedRoute
+from flue_api.http.bodies import JsonRoute
 from flue_api.http.models import ErrorEnvelope
 from flue_api.server import Server, server_of
 from flue_workers.address import Address, is_storable
 from flue_workers.definition import AgentDefinition
-from flue_workers.engine.instance.gates import Passage, pass_gates
+from flue_workers.engine.instance.gates import GatedRequest, pass_gates
 from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import invalid_request, stream_not_found
 from flue_workers.ledger.instances import instances
@@ -28,7 +28,7 @@ def guarded_router(tag: str) -> APIRouter:
         codes: {"model": ErrorEnvelope, "description": description}
         for codes, description in (("4XX", "Refused; nothing was stored"), ("5XX", "Failed; try again"))
     }
-    return APIRouter(tags=[tag], route_class=BoundedRoute, responses=errors)
+    return APIRouter(tags=[tag], route_class=JsonRoute, responses=errors)
 
 
 @dataclass(frozen=True)
@@ -62,19 +62,19 @@ async def caller(request: Request) -> Caller:
 
 
 async def reach(connection: HTTPConnection, address: Address, *, write: bool, creates: bool) -> Target:
-    """Check the credential's reach, the path and each parent's gate."""
+    """The one access check: what the credential allows, whether the path exists, and each parent's gate."""
     server, access = server_of(connection), connection.scope["flue.access"]
     access.require(address, write=write)
     agent = server.runtime.app.route(address)[-1]
     if len(address.hops) > 1:
-        passage = Passage(
+        gated = GatedRequest(
             method=connection.scope.get("method", "WEBSOCKET"),
             headers=connection.headers,
             query=connection.query_params,
             principal=access.principal,
             creates=creates,
         )
-        await pass_gates(server.runtime, address, passage)
+        await pass_gates(server.runtime, address, gated)
     return Target(server, access, address, agent)
 
 

@@ -7,56 +7,45 @@ from typing import Any
 
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
 
 from flue_api.server import server_of
 from flue_workers.errors import Refusal, invalid_request
 
 
-class BoundedRoute(APIRoute):
-    """Hands FastAPI a body that has already been checked."""
+class JsonRoute(APIRoute):
+    """Reads and parses the body before FastAPI does, so that a bad one gets the protocol's error."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+        handle, takes_body = super().get_route_handler(), self.body_field is not None
 
         async def read_then_handle(request: Request) -> Response:
-            return await handle(await _ReadRequest.of(request))
+            parsed = _ParsedRequest(request.scope, request.receive)
+            await parsed.read(as_json=takes_body)
+            return await handle(parsed)
 
-        return read_then_handle if self.body_field else handle
+        return read_then_handle
 
 
-class _ReadRequest(Request):
-    _raw = b""
+class _ParsedRequest(Request):
     _parsed: Any = None
 
-    @classmethod
-    async def of(cls, request: Request) -> "_ReadRequest":
-        limits, read = server_of(request).settings, cls(request.scope, request.receive)
-        if raw := await _read(request, limits.max_body_bytes):
-            if (
-                request.headers.get("content-type", "").partition(";")[0].strip().lower()
-                != "application/json"
-            ):
+    async def read(self, *, as_json: bool) -> None:
+        """A route with no use for a body reads it too, or it would act and then be answered with 413."""
+        limits = server_of(self).settings
+        try:
+            raw = await self.body()
+        except HTTPException:
+            # FastAPI's body limit. It replaces any response made inside it, but lets an exception out.
+            message = f"The body is larger than {limits.max_body_bytes} bytes."
+            raise Refusal(413, "payload_too_large", message) from None
+        if raw and as_json:
+            if self.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
                 raise Refusal(415, "unsupported_media_type", "The body must be application/json.")
-            read._raw, read._parsed = raw, parse_json(raw, limits.max_json_depth)
-        return read
-
-    async def body(self) -> bytes:
-        return self._raw
+            self._parsed = parse_json(raw, limits.max_json_depth)
 
     async def json(self) -> Any:
         return self._parsed
-
-
-async def _read(request: Request, limit: int) -> bytes:
-    too_large = Refusal(413, "payload_too_large", f"The body is larger than {limit} bytes.")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    pieces, size = [], 0
-    async for piece in request.stream():
-        pieces.append(piece)
-        if (size := size + len(piece)) > limit:
-            raise too_large
-    return b"".join(pieces)
 
 
 def parse_json(raw: str | bytes, max_depth: int) -> Any:

@@ -96,7 +96,7 @@ def add_error_handlers(api: FastAPI, routers: Sequence[APIRouter]) -> None:
     routes = [route for router in routers for route in router.routes if isinstance(route, APIRoute)]
 
     @api.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> Response:
+    async def invalid_body(_: Request, error: RequestValidationError) -> Response:
         # The input itself is left out: it may be huge.
         problems = [
             f"{'.'.join(map(str, each['loc']))[:200]}: {each['msg'][:200]}" for each in error.errors()[:5]
@@ -106,7 +106,7 @@ def add_error_handlers(api: FastAPI, routers: Sequence[APIRouter]) -> None:
         )
 
     @api.exception_handler(HTTPException)
-    async def unrouted(request: Request, error: HTTPException) -> Response:
+    async def no_route(request: Request, error: HTTPException) -> Response:
         if error.status_code != 405:
             kind = "route_not_found" if error.status_code == 404 else "invalid_request"
             return error_response(Refusal(error.status_code, kind, str(error.detail)))

@@ -13,7 +13,7 @@ def kebab_case(name: str) -> str:
     return name.lower().replace("_", "-").removesuffix("-")
 
 
-def as_defined(address: Address, agents: Collection[str]) -> Address:
+def with_defined_names(address: Address, agents: Collection[str]) -> Address:
     """`address` with each agent named as the app names it. An exact name wins, and none is guessed."""
     return Address(address.tenant, tuple(Hop(_defined(agent, agents), name) for agent, name in address.hops))
 

@@ -1,7 +1,7 @@
-"""Brings pushes and close orders to this replica's sockets.
+"""Delivers state changes, broadcasts and deletions to this replica's sockets.
 
-Each can come by three ways: straight from a commit made here, through Redis, or from a periodic
-look at the ledger. Only the last is certain, so a lost message delays a push or a close and no more.
+A state change or a deletion arrives from a commit made here, through Redis, or by polling the ledger.
+The poll always finds it, so a lost Redis message only delays it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,17 +23,17 @@ class Broker:
         self._runtime = runtime
         self._rooms: dict[str, Room] = {}
         self._checks = Periodic(self._check, _CHECK_EVERY, needed=lambda: self._rooms)
-        self._renewals = Periodic(self._renew_visits, socket_clients.RENEW_EVERY, needed=lambda: self._rooms)
+        self._renewals = Periodic(self._renew_clients, socket_clients.RENEW_EVERY, needed=lambda: self._rooms)
         runtime.after_commit.append(self._on_commit)
         runtime.broadcasts.local.append(self._on_broadcast)
         runtime.bus.on_reconnect.append(self._checks.wake)
 
     @contextmanager
-    def holding(self, connection: Connection) -> Iterator[None]:
+    def registered(self, connection: Connection) -> Iterator[None]:
         uid, bus = connection.instance.uid, self._runtime.bus
         if (room := self._rooms.get(uid)) is None:
             room = self._rooms[uid] = Room(connection.instance.state_version, self._runtime.broadcasts.sender)
-            bus.subscribe(channels.sockets(uid), room.hear)
+            bus.subscribe(channels.sockets(uid), room.on_message)
             self._checks.ensure()
             self._renewals.ensure()
         room.connections.add(connection)
@@ -44,7 +44,7 @@ class Broker:
             room.connections.remove(connection)
             if not room.connections:
                 del self._rooms[uid]
-                bus.unsubscribe(channels.sockets(uid), room.hear)
+                bus.unsubscribe(channels.sockets(uid), room.on_message)
 
     async def close(self) -> None:
         await self._checks.close()
@@ -72,6 +72,6 @@ class Broker:
             for uid, version, encoded in await self._runtime.read(state.latest, behind):
                 rooms[uid].push_state(version, encoded)
 
-    async def _renew_visits(self) -> None:
+    async def _renew_clients(self) -> None:
         clients = {each.id for room in self._rooms.values() for each in room.connections}
         await self._runtime.write(socket_clients.renew, list(self._rooms), list(clients))

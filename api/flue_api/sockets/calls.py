@@ -40,7 +40,7 @@ async def run_handler(function: Handler, me: LiveInstance, *args: Any) -> Any:
     except InstanceDeleted:
         raise RpcError("The instance was deleted.") from None
     except (Exception, SystemExit) as error:
-        raise _logged(function.__name__, error) from None
+        raise _internal_error(function.__name__, error) from None
 
 
 async def answer(request: incoming.Call, me: LiveInstance, outbox: Outbox) -> None:
@@ -61,23 +61,23 @@ def _method(agent: AgentDefinition, name: str) -> RpcMethod:
 
 
 def _check_arguments(request: incoming.Call, function: Handler, args: list[Any]) -> None:
-    fault = request.fault
+    problem = request.error
     try:
         inspect.signature(function).bind(None, *args)
     except TypeError as error:
-        fault = str(error)
-    if fault is not None:
-        raise RpcError(f"Bad arguments for {request.method}: {fault}")
+        problem = str(error)
+    if problem is not None:
+        raise RpcError(f"Bad arguments for {request.method}: {problem}")
 
 
 def _result(request: incoming.Call, value: Any) -> str:
     try:
         return frames.result(request.id, value)
     except Exception as error:
-        raise _logged(request.method, error) from None
+        raise _internal_error(request.method, error) from None
 
 
-def _logged(name: str, error: BaseException) -> RpcError:
+def _internal_error(name: str, error: BaseException) -> RpcError:
     ref = new_id("err")
     log.error("The socket handler %s failed (%s).", name, ref, exc_info=error)
     return RpcError(f"The server failed. Its log has the cause under {ref}.")

@@ -16,24 +16,24 @@ from flue_workers.ids import new_id
 from flue_workers.ledger.rows import InstanceRow
 
 #: How long handlers and unsent frames may outlast their socket.
-_WIND_DOWN = 5.0
+_GRACE_PERIOD = 5.0
 _SENDABLE_CODES = (range(1000, 1004), range(1007, 1015), range(3000, 5000))
 
 
-def client_id(wire: WebSocket) -> str | None:
-    return wire.query_params.get("_pk") or None
+def client_id(websocket: WebSocket) -> str | None:
+    return websocket.query_params.get("_pk") or None
 
 
 class Connection(Socket):
     def __init__(
-        self, wire: WebSocket, instance: InstanceRow, principal: Principal, max_queue_bytes: int
+        self, websocket: WebSocket, instance: InstanceRow, principal: Principal, max_queue_bytes: int
     ) -> None:
-        self.id = client_id(wire) or new_id("sock")
-        self.query = {name: value for name, value in wire.query_params.items() if name != "token"}
+        self.id = client_id(websocket) or new_id("sock")
+        self.query = {name: value for name, value in websocket.query_params.items() if name != "token"}
         self.principal = principal
         self.readonly = principal.readonly
         self.instance = instance
-        self.outbox = Outbox(wire, max_queue_bytes, self._wind_down)
+        self.outbox = Outbox(websocket, max_queue_bytes, self._start_grace_period)
         self._deadline: asyncio.Timeout | None = None
         self._version = -1
         self._holds_state = True
@@ -54,7 +54,7 @@ class Connection(Socket):
         self.outbox.close(code, close_reason(reason))
 
     def push_state(self, version: int, frame: str) -> None:
-        """A version can arrive by several ways and in any order, so only a newer one is passed on."""
+        """Versions can arrive more than once and out of order, so only a newer one is sent."""
         if version > self._version:
             self._version = version
             if self._holds_state:
@@ -85,6 +85,6 @@ class Connection(Socket):
             self._deadline = None
             self.outbox.stop()
 
-    def _wind_down(self) -> None:
+    def _start_grace_period(self) -> None:
         if self._deadline is not None:
-            self._deadline.reschedule(asyncio.get_running_loop().time() + _WIND_DOWN)
+            self._deadline.reschedule(asyncio.get_running_loop().time() + _GRACE_PERIOD)

@@ -9,27 +9,27 @@ from flue_workers.errors import Refusal
 
 class SetState(NamedTuple):
     state: Any
-    #: Why its JSON cannot be taken, if it cannot.
-    fault: str | None
+    #: Set if the frame's JSON breaks a limit.
+    error: str | None
 
 
 class Call(NamedTuple):
     id: str
     method: str
     args: list[Any]
-    fault: str | None
+    error: str | None
 
 
 def read(message: str | bytes, max_depth: int) -> SetState | Call | None:
     """None for any frame that is meant for the agent's own handler."""
     if not isinstance(message, str):
         return None
-    frame, fault = _parsed(message, max_depth)
+    frame, error = _parsed(message, max_depth)
     match frame:
         case {"type": "cf_agent_state", "state": value}:
-            return SetState(value, fault)
+            return SetState(value, error)
         case {"type": "rpc", "id": str(call_id), "method": str(method), "args": list(args)}:
-            return Call(call_id, method, args, fault)
+            return Call(call_id, method, args, error)
     return None
 
 

@@ -1,4 +1,4 @@
-"""One socket's way out. Nobody who adds a frame waits for the client, and a client that lags is closed."""
+"""One socket's queue of outgoing frames. Adding one never waits, and a client that lags is closed."""
 
 import asyncio
 from collections import deque
@@ -9,14 +9,14 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 _TOO_SLOW = (1013, "The client is not keeping up.")
 #: How long a client has to take a backlog that is holding up a handler.
-_CATCH_UP = 5.0
+_CATCH_UP_SECONDS = 5.0
 
 
 class Outbox:
     """Sends nothing before `open`. An idle one has no task."""
 
-    def __init__(self, wire: WebSocket, max_bytes: int, on_close: Callable[[], None]) -> None:
-        self._wire = wire
+    def __init__(self, websocket: WebSocket, max_bytes: int, on_close: Callable[[], None]) -> None:
+        self._websocket = websocket
         self._max_bytes = max_bytes
         self._on_close = on_close
         self._frames: deque[str | bytes] = deque()
@@ -25,7 +25,7 @@ class Outbox:
         self._writer: asyncio.Task[None] | None = None
         #: Whether it takes no more frames, because either end has closed it.
         self.is_closed = False
-        #: The code and reason, if it was this end.
+        #: The close code and reason, if the server closed it.
         self.close_frame: tuple[int, str] | None = None
 
     def open(self, greeting: Sequence[str]) -> None:
@@ -40,7 +40,7 @@ class Outbox:
         if self.is_closed:
             return
         if self._bytes > self._max_bytes:
-            self._give_up()
+            self._close_as_too_slow()
             return
         self._frames.append(frame)
         self._bytes += _size(frame)
@@ -51,8 +51,8 @@ class Outbox:
         """Hold a handler that sends in a loop to the speed at which its client reads."""
         if self._writer is None or self._bytes <= self._max_bytes // 2:
             await asyncio.sleep(0)
-        elif not (await asyncio.wait([self._writer], timeout=_CATCH_UP))[0]:
-            self._give_up()
+        elif not (await asyncio.wait([self._writer], timeout=_CATCH_UP_SECONDS))[0]:
+            self._close_as_too_slow()
 
     def close(self, code: int, reason: str) -> None:
         """Close once the queue is sent. A socket that was never opened is shown nothing."""
@@ -77,7 +77,7 @@ class Outbox:
         if self._writer is not None:
             self._writer.cancel()
 
-    def _give_up(self) -> None:
+    def _close_as_too_slow(self) -> None:
         self._frames.clear()
         self.close(*_TOO_SLOW)
 
@@ -97,12 +97,12 @@ class Outbox:
                     frame = self._frames.popleft()
                     self._bytes -= _size(frame)
                     await (
-                        self._wire.send_text(frame)
+                        self._websocket.send_text(frame)
                         if isinstance(frame, str)
-                        else self._wire.send_bytes(frame)
+                        else self._websocket.send_bytes(frame)
                     )
                 if self.close_frame is not None:
-                    await self._wire.close(*self.close_frame)
+                    await self._websocket.close(*self.close_frame)
                 return
             self.abandon()
         finally:
@@ -110,5 +110,5 @@ class Outbox:
 
 
 def _size(frame: str | bytes) -> int:
-    """What it costs to hold, so that a flood of empty frames counts too."""
+    """Its size in memory, so that a flood of empty frames fills the queue too."""
     return frame.__sizeof__()

@@ -15,7 +15,7 @@ class Room:
         self.version = version
         self._own_sender = own_sender
 
-    def hear(self, message: str) -> None:
+    def on_message(self, message: str) -> None:
         """Take a message from the instance's channel."""
         match message.split(" ", 2):
             case [channels.DELETED]:

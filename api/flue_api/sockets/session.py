@@ -7,7 +7,7 @@ from starlette.websockets import WebSocket
 
 from flue_api.http.failures import close_frame, refusal_for
 from flue_api.server import Server
-from flue_api.sockets import calls, frames, incoming, resolving
+from flue_api.sockets import calls, frames, incoming, lookup
 from flue_api.sockets.connection import Connection
 from flue_api.sockets.throttle import Throttle
 from flue_workers import logs
@@ -22,10 +22,10 @@ _LAPSED = (3000, "The credential has expired or was revoked.")
 
 
 class SocketSession:
-    def __init__(self, server: Server, wire: WebSocket, connection: Connection) -> None:
+    def __init__(self, server: Server, websocket: WebSocket, connection: Connection) -> None:
         self._server = server
         self._runtime = server.runtime
-        self._wire = wire
+        self._websocket = websocket
         self._connection = connection
         self._outbox = connection.outbox
         self._handlers = server.runtime.app.agents[connection.instance.agent].handlers
@@ -36,26 +36,26 @@ class SocketSession:
         with logs.context(conversation=self._connection.instance.path):
             try:
                 async with self._connection.lifetime():
-                    await self._converse()
+                    await self._read_frames()
                     if self._calls:
                         await asyncio.wait(self._calls)
             finally:
                 for task in self._calls:
                     task.cancel()
-            await self._take_leave()
+            await self._run_on_close()
 
-    async def _converse(self) -> None:
+    async def _read_frames(self) -> None:
         access, throttle = (
-            self._wire.scope["flue.access"],
+            self._websocket.scope["flue.access"],
             Throttle(self._server.settings.max_frames_per_second),
         )
         with (
-            self._server.sockets.holding(self._connection),
+            self._server.sockets.registered(self._connection),
             self._server.credentials.until_lapsed(access, lambda: self._outbox.close(*_LAPSED)),
         ):
             try:
                 await self._greet()
-                # What a client sent before it left still counts. What it sends once it is closed does not.
+                # Frames sent before the client left are handled. Those sent after we closed it are not.
                 while not self._outbox.close_frame and (message := await self._receive()) is not None:
                     await throttle.wait()
                     await self._handle(message)
@@ -66,7 +66,7 @@ class SocketSession:
         """`on_connect` runs first, so that a client that it turns away has been shown nothing."""
         # The instance is read after subscribing, so a change or a delete is either seen here or heard later.
         await self._runtime.bus.subscribed(channels.sockets(self._connection.instance.uid))
-        if (me := await resolving.existing(self._runtime, self._connection, readonly=False)) is None:
+        if (me := await lookup.current_instance(self._runtime, self._connection, readonly=False)) is None:
             return
         if on_connect := self._handlers.get("connect"):
             try:
@@ -79,7 +79,7 @@ class SocketSession:
         self._connection.release_state(me.state_version)
 
     async def _receive(self) -> str | bytes | None:
-        event = await self._wire.receive()
+        event = await self._websocket.receive()
         if event["type"] == "websocket.disconnect":
             self._outbox.abandon()
             return None
@@ -97,26 +97,26 @@ class SocketSession:
             return
         if isinstance(frame, incoming.Call) and len(self._calls) >= MAX_CALLS:
             await asyncio.wait(self._calls, return_when=asyncio.FIRST_COMPLETED)
-        me = await resolving.existing(
+        me = await lookup.current_instance(
             self._runtime, self._connection, readonly=not self._connection.may_write
         )
         if me is None or self._outbox.close_frame:
             return
         if isinstance(frame, incoming.SetState):
-            await self._store(me, frame)
+            await self._set_state(me, frame)
         elif isinstance(frame, incoming.Call):
             task = asyncio.create_task(calls.answer(frame, me, self._outbox))
             self._calls.add(task)
             task.add_done_callback(self._calls.discard)
         else:
-            await self._pass_on(me, message)
+            await self._run_on_message(me, message)
 
-    async def _store(self, me: LiveInstance, frame: incoming.SetState) -> None:
+    async def _set_state(self, me: LiveInstance, frame: incoming.SetState) -> None:
         known_version = -1
         self._connection.hold_state()
         try:
-            if frame.fault is not None:
-                raise ValueError(frame.fault)
+            if frame.error is not None:
+                raise ValueError(frame.error)
             await me.replace_state(frame.state)
             known_version = me.state_version
         except ReadOnly as error:
@@ -126,7 +126,7 @@ class SocketSession:
         finally:
             self._connection.release_state(known_version)
 
-    async def _pass_on(self, me: LiveInstance, message: str | bytes) -> None:
+    async def _run_on_message(self, me: LiveInstance, message: str | bytes) -> None:
         # A plain frame has no reply that an error could go in.
         with suppress(RpcError):
             try:
@@ -134,8 +134,8 @@ class SocketSession:
             except ReadOnly as error:
                 self._outbox.add(frames.state_error(str(error)))
 
-    async def _take_leave(self) -> None:
+    async def _run_on_close(self) -> None:
         if self._was_greeted and (on_close := self._handlers.get("close")):
             with suppress(RpcError, LedgerUnavailable):
-                if me := await resolving.existing(self._runtime, self._connection, readonly=False):
+                if me := await lookup.current_instance(self._runtime, self._connection, readonly=False):
                     await calls.run_handler(on_close, me, self._connection)

@@ -17,7 +17,9 @@ from flue_workers.ledger.rows import InstanceRow
 
 
 @dataclass(frozen=True, kw_only=True)
-class Passage:
+class GatedRequest:
+    """The request, as it is shown to each gate on its way."""
+
     method: str
     headers: Mapping[str, str]
     query: Mapping[str, str]
@@ -26,25 +28,25 @@ class Passage:
     creates: bool
 
 
-async def pass_gates(runtime: Runtime, address: Address, passage: Passage) -> None:
-    """Raises `Refusal` unless every gate above `address` lets the passage through."""
+async def pass_gates(runtime: Runtime, address: Address, gated: GatedRequest) -> None:
+    """Raises `Refusal` unless every gate above `address` lets the request through."""
     definitions = runtime.app.route(address)
     for parent, definition, hop in zip(address.lineage(), definitions, address.hops[1:], strict=False):
         if gate := definition.handlers.get("gate"):
             request = GateRequest(
                 agent=hop.agent,
                 name=hop.name,
-                method=passage.method,
-                headers=passage.headers,
-                query=passage.query,
-                principal=passage.principal,
+                method=gated.method,
+                headers=gated.headers,
+                query=gated.query,
+                principal=gated.principal,
             )
-            answer = await _ask(runtime, parent, gate, request, creates=passage.creates)
+            answer = await _run_gate(runtime, parent, gate, request, creates=gated.creates)
             if answer is not None and not answer:
                 raise Refusal(403, "forbidden", f"{parent.path} does not let this request reach its child.")
 
 
-async def _ask(
+async def _run_gate(
     runtime: Runtime, parent: Address, gate: Handler, request: GateRequest, *, creates: bool
 ) -> object:
     async def run(contents: Contents) -> object:

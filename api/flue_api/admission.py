@@ -1,0 +1,117 @@
+"""The one way in which a client's message is checked and admitted, whatever protocol carried it."""
+
+import base64
+from typing import Any, Literal, Self
+
+from fastapi import Request
+from pydantic import Field, PrivateAttr, model_validator
+
+from flue_api.auth.targets import Target
+from flue_api.http.models import Wire
+from flue_workers.conversation.encoding import dumps, present
+from flue_workers.conversation.inputs import Attachment, Message
+from flue_workers.definition import BusyPolicy
+from flue_workers.engine.dispatch.admission import admit
+from flue_workers.errors import Refusal, invalid_request
+from flue_workers.ledger.submissions.admission import AdmitRequest, Admitted
+
+_MAX_ATTACHMENT_CHARACTERS = 14_680_064
+_RESERVED_SIGNALS = (
+    "resources",
+    "instructions",
+    "environment",
+    "stream_interrupted",
+    "stream_continued",
+    "submission_aborted",
+    "submission_interrupted",
+    "compaction",
+    "memory",
+)
+
+
+class AttachmentBody(Wire):
+    type: Literal["image", "document"]
+    data: str = Field(min_length=1, max_length=_MAX_ATTACHMENT_CHARACTERS, description="Base64.")
+    mime_type: str = Field(pattern=r"^(?i:image/[a-z0-9.+-]{1,64}|application/pdf)$")
+    filename: str | None = Field(None, max_length=1024)
+    _bytes: bytes = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _decode(self) -> Self:
+        if (self.type == "document") != (self.mime_type.lower() == "application/pdf"):
+            raise ValueError("a document must be application/pdf, and an image must be image/*")
+        try:
+            # Command-line tools wrap base64 in lines.
+            self._bytes = base64.b64decode("".join(self.data.split()), validate=True)
+        except ValueError:
+            raise ValueError("`data` is not base64") from None
+        if not self._bytes:
+            raise ValueError("`data` is empty")
+        return self
+
+    def attachment(self) -> Attachment:
+        return Attachment(self.mime_type.lower(), self._bytes, self.filename)
+
+
+class SendOptions(Wire):
+    body: str
+    uid: str | None = Field(None, description="Null only creates; a string only continues that instance.")
+    initial_data: Any = None
+    idempotency_key: str | None = Field(None, min_length=1, max_length=256)
+    when_busy: BusyPolicy | None = Field(None, description="Overrides the agent's policy for this message.")
+
+    @model_validator(mode="after")
+    def _check_creation(self) -> Self:
+        if self.uid is not None and "initial_data" in self.model_fields_set:
+            raise ValueError("`initialData` counts only at creation, so it cannot go with a string `uid`")
+        return self
+
+
+class UserMessage(SendOptions):
+    kind: Literal["user"]
+    attachments: list[AttachmentBody] | None = None
+
+    def message(self) -> Message:
+        return Message(self.body, tuple(each.attachment() for each in self.attachments or ()))
+
+
+class Signal(SendOptions):
+    kind: Literal["signal"]
+    type: str = Field(min_length=1)
+    attributes: dict[str, str] | None = None
+    tag_name: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$")
+
+    @model_validator(mode="after")
+    def _check_type(self) -> Self:
+        if self.type in _RESERVED_SIGNALS:
+            raise ValueError(f"the signal type {self.type!r} is reserved")
+        return self
+
+    def message(self) -> Message:
+        signal = present(type=self.type, tagName=self.tag_name, attributes=self.attributes or None)
+        return Message(self.body, signal=signal)
+
+
+async def admit_message(request: Request, target: Target, sent: UserMessage | Signal) -> Admitted:
+    return await admit(target.runtime, target.address, admit_request(request, target, sent))
+
+
+def admit_request(request: Request, target: Target, sent: UserMessage | Signal) -> AdmitRequest:
+    """What the ledger is asked to store. Raises `Refusal` if the message is past a limit."""
+    message, limits = sent.message(), target.server.settings
+    if len(message.attachments) > limits.max_attachments:
+        raise invalid_request(f"A message has at most {limits.max_attachments} attachments.")
+    if len(dumps(sent.initial_data)) > limits.max_state_bytes:
+        raise Refusal(
+            413, "payload_too_large", f"`initialData` is larger than {limits.max_state_bytes} bytes."
+        )
+    return AdmitRequest(
+        agent=target.agent,
+        message=message,
+        when_busy=sent.when_busy,
+        idempotency_key=sent.idempotency_key,
+        initial_data=sent.initial_data,
+        only_new=sent.uid is None and "uid" in sent.model_fields_set,
+        only_uid=sent.uid,
+        traceparent=request.headers.get("traceparent"),
+    )

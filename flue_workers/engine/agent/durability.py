@@ -29,7 +29,6 @@ from flue_workers.conversation.memory import asks_to_continue, continued_text
 from flue_workers.engine.agent.responses import ResponseRecorder
 from flue_workers.engine.agent.tools import ToolRecorder
 from flue_workers.engine.attempt.reply import ReplyContext
-from flue_workers.engine.providers.shortcut import has_no_listener
 from flue_workers.engine.providers.silence import SilenceWatch
 
 
@@ -39,7 +38,7 @@ class Durability(AbstractCapability[Any]):
         self._reply = reply
         self._silence = silence
         self._resume = resume
-        self.responses = ResponseRecorder(reply, silence)
+        self.responses = ResponseRecorder(reply)
         self._awaits_response = False
         self.tools = ToolRecorder(reply)
 
@@ -87,7 +86,6 @@ class Durability(AbstractCapability[Any]):
             self._silence.pause()
             await limit.wait_for_turn()
         self._reply.runtime.models.adopt_client(model)
-        self.responses.expect_stream(may_show_ahead=has_no_listener(self, ctx, model))
         self._silence.heard()
         return request_context
 

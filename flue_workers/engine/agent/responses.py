@@ -32,31 +32,23 @@ from flue_workers.engine.agent.echo import Echo
 from flue_workers.engine.agent.interruptions import Restart
 from flue_workers.engine.agent.spending import Meter, estimated
 from flue_workers.engine.attempt.reply import ReplyContext
-from flue_workers.engine.providers.merging import Piece
-from flue_workers.engine.providers.shortcut import Shortcut
-from flue_workers.engine.providers.silence import SilenceWatch
 from flue_workers.ids import new_id
 
 
 class ResponseRecorder:
-    def __init__(self, reply: ReplyContext, silence: SilenceWatch) -> None:
+    def __init__(self, reply: ReplyContext) -> None:
         self._reply = reply
-        self._silence = silence
         self._writer = reply.writer
         self._meter = Meter()
         self._has_shown_text = False
         self._echo = Echo("")
-        self.shortcut: Shortcut | None = None
-
-    def expect_stream(self, *, may_show_ahead: bool) -> None:
-        self.shortcut = Shortcut(self._on_text_ahead) if may_show_ahead else None
 
     def on_event(self, ctx: RunContext[Any], event: AgentStreamEvent) -> None:
         match event:
             case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
-                self._on_text(Piece("text", text))
+                self._on_text(text)
             case PartDeltaEvent(delta=ThinkingPartDelta(content_delta=text)):
-                self._on_text(Piece("reasoning", text or ""))
+                self._show_text("reasoning", text or "")
             case PartStartEvent(part=part):
                 if not self._writer.transcript.response_is_open and (
                     spent := self._meter.read_between_steps(ctx.usage)
@@ -65,9 +57,9 @@ class ResponseRecorder:
                     self._writer.note(spent.note(""))
                 self._begin(ctx.messages)
                 if isinstance(part, TextPart):
-                    self._on_text(Piece("text", part.content))
+                    self._on_text(part.content)
                 elif isinstance(part, ThinkingPart):
-                    self._on_text(Piece("reasoning", part.content))
+                    self._show_text("reasoning", part.content)
                 elif isinstance(part, NativeToolReturnPart):
                     self._writer.show(*tool_parts.result_chunks(part))
             case PartEndEvent(part=ThinkingPart() as part) if part.signature:
@@ -121,16 +113,8 @@ class ResponseRecorder:
             message_id = writer.message_id if writer.transcript.reply else new_id("entry")
             writer.show(chunks.message_started(message_id, self._reply.submission.id))
 
-    def _on_text(self, piece: Piece) -> None:
-        self._show_new(self.shortcut.unshown(piece) if self.shortcut else piece)
-
-    def _on_text_ahead(self, piece: Piece) -> None:
-        self._silence.heard()
-        self._show_new(piece)
-
-    def _show_new(self, piece: Piece) -> None:
-        kind, text = piece
-        self._show_text(kind, self._echo.new_part_of(text) if kind == "text" else text)
+    def _on_text(self, text: str) -> None:
+        self._show_text("text", self._echo.new_part_of(text))
 
     def _show_text(self, kind: TextKind, text: str) -> None:
         if text:

@@ -23,7 +23,6 @@ from flue_workers.engine.agent.releases import OutputRetriesExceeded
 from flue_workers.engine.attempt.reply import ReplyContext
 from flue_workers.engine.calling import resolved
 from flue_workers.engine.providers.models import streaming_stand_in
-from flue_workers.engine.providers.shortcut import current_shortcut
 from flue_workers.engine.providers.silence import SilenceWatch
 
 # The limit on requests is `max_steps`, which counts across attempts.
@@ -45,7 +44,6 @@ async def run_agent(reply: ReplyContext, resume: ModelResponse | None = None) ->
     await runtime.turnstile.pass_through()
     silence = SilenceWatch(definition.stall_timeout)
     durability = Durability(reply, silence, resume)
-    current_shortcut.set(lambda: durability.responses.shortcut)
     try:
         async with silence.watching():
             result = await agent.run(

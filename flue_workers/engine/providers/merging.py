@@ -5,11 +5,10 @@ that is not plainly a piece of text in a known format passes through byte for by
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic_core import from_json
 
-from flue_workers.conversation.chunks import TextKind
 from flue_workers.conversation.encoding import Json, dumps
 
 _DATA = b"data: "
@@ -27,12 +26,6 @@ _CHAT_FIELDS = {
     "obfuscation",
 }
 _ANTHROPIC_TEXT = {"text_delta": "text", "thinking_delta": "thinking"}
-_REASONING_KEYS = ("reasoning_content", "thinking")
-
-
-class Piece(NamedTuple):
-    kind: TextKind
-    text: str
 
 
 @dataclass
@@ -46,10 +39,6 @@ class _Delta:
     target: tuple[Any, ...]
     is_merged: bool = False
 
-    @property
-    def piece(self) -> Piece:
-        return Piece("reasoning" if self.key in _REASONING_KEYS else "text", self.holder[self.key])
-
     def encoded(self) -> bytes:
         if not self.is_merged:
             return self.event + _END
@@ -61,21 +50,12 @@ class DeltaMerger:
         self._unfinished = b""
         self._ready: list[bytes] = []
         self._held: _Delta | None = None
-        #: The last event to be made ready, if that was a delta.
-        self._passed_on: _Delta | None = None
         self.has_shown_text = False
 
     @property
     def is_urgent(self) -> bool:
         """Whether it holds more than further text: the first token, a tool call, the end."""
         return bool(self._ready)
-
-    def further_text(self) -> tuple[Piece, Piece] | None:
-        """The last text that was taken and what follows it, if more of that text is all that it holds."""
-        last, held = self._passed_on, self._held
-        if self._ready or last is None or held is None or last.target != held.target:
-            return None
-        return last.piece, held.piece
 
     def feed(self, data: bytes) -> None:
         *events, self._unfinished = (self._unfinished + data).split(_END)
@@ -88,7 +68,7 @@ class DeltaMerger:
     def finish(self) -> None:
         self._release()
         self._ready.append(self._unfinished)
-        self._unfinished, self._passed_on = b"", None
+        self._unfinished = b""
 
     def take(self) -> bytes:
         self._release()
@@ -108,13 +88,12 @@ class DeltaMerger:
             self._held = delta
         else:
             self._ready.append(event + _END)
-            self._passed_on = delta
             self.has_shown_text |= delta is not None
 
     def _release(self) -> None:
         if self._held is not None:
             self._ready.append(self._held.encoded())
-            self._passed_on, self._held = self._held, None
+            self._held = None
 
 
 def _as_delta(event: bytes) -> _Delta | None:

@@ -15,7 +15,6 @@ from pydantic_ai.settings import ModelSettings
 
 from flue_workers.engine.instance.scope import running_scope
 from flue_workers.engine.providers.pacing import Pacer
-from flue_workers.engine.providers.shortcut import current_shortcut
 
 
 class Models:
@@ -43,7 +42,7 @@ class Models:
             # Retries belong to the attempt, which counts them and keeps to the rate limit.
             response.headers["x-should-retry"] = "false"
         else:
-            self._pacer.pace(response, current_shortcut.get()())
+            self._pacer.pace(response)
 
     async def close(self) -> None:
         await self._stack.aclose()

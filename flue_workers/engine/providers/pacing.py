@@ -9,7 +9,6 @@ from contextvars import Context
 import httpx2
 
 from flue_workers.engine.providers.merging import DeltaMerger
-from flue_workers.engine.providers.shortcut import Shortcut
 
 #: A lone stream is not held back, and none for longer than a reader would notice.
 _HOLD_PER_OTHER_STREAM = 0.005
@@ -36,14 +35,14 @@ class Pacer:
         for release in due:
             release()
 
-    def pace(self, response: httpx2.Response, shortcut: Shortcut | None = None) -> None:
+    def pace(self, response: httpx2.Response) -> None:
         is_events = response.headers.get("content-type", "").startswith("text/event-stream")
         if (
             is_events
             and "content-encoding" not in response.headers
             and isinstance(response.stream, httpx2.AsyncByteStream)
         ):
-            response.stream = _PacedStream(response.stream, _Valve(response), self, shortcut)
+            response.stream = _PacedStream(response.stream, _Valve(response), self)
 
 
 class _Valve:
@@ -67,13 +66,10 @@ class _Valve:
 class _PacedStream(httpx2.AsyncByteStream):
     """Once it has passed text on, it holds whatever text follows until the pacer's next tick."""
 
-    def __init__(
-        self, source: httpx2.AsyncByteStream, valve: _Valve, pacer: Pacer, shortcut: Shortcut | None
-    ) -> None:
+    def __init__(self, source: httpx2.AsyncByteStream, valve: _Valve, pacer: Pacer) -> None:
         self._source = source
         self._valve = valve
         self._pacer = pacer
-        self._shortcut = shortcut
         self._merger = DeltaMerger()
         self._due = asyncio.Event()
         self._is_held = False
@@ -89,10 +85,7 @@ class _PacedStream(httpx2.AsyncByteStream):
                 await self._due.wait()
             self._due.clear()
             has_ended, self._has_news = reading.done(), False
-            further = self._merger.further_text()
-            if further and self._shortcut and self._shortcut.show_ahead(*further):
-                self._hold()
-            elif data := self._merger.take():
+            if data := self._merger.take():
                 if not has_ended:
                     self._hold()
                 yield data

@@ -1,8 +1,6 @@
 """Hands a provider's stream to its SDK in fewer, larger pieces the busier this process is."""
 
 import asyncio
-import socket
-import sys
 from collections.abc import AsyncIterator, Callable
 from contextvars import Context
 
@@ -13,9 +11,6 @@ from flue_workers.engine.providers.merging import DeltaMerger
 #: A lone stream is not held back, and none for longer than a reader would notice.
 _HOLD_PER_OTHER_STREAM = 0.005
 _LONGEST_HOLD = 0.2
-#: A stream that has sent this much is read without waiting for the tick.
-_HELD_BYTES = 32 * 1024
-_CLOSED = -1
 
 
 class Pacer:
@@ -42,33 +37,14 @@ class Pacer:
             and "content-encoding" not in response.headers
             and isinstance(response.stream, httpx2.AsyncByteStream)
         ):
-            response.stream = _PacedStream(response.stream, _Valve(response), self)
-
-
-class _Valve:
-    """While it is shut, the kernel keeps what arrives without waking this process for each token.
-
-    Only Linux wakes a waiting reader when the mark is lowered, and only HTTP/1.1 has a socket to itself.
-    """
-
-    def __init__(self, response: httpx2.Response) -> None:
-        network = response.extensions.get("network_stream")
-        is_possible = sys.platform == "linux" and response.http_version == "HTTP/1.1"
-        self._socket: socket.socket | None = (
-            network.get_extra_info("socket") if network and is_possible else None
-        )
-
-    def wake_reader_at(self, size: int) -> None:
-        if self._socket is not None and self._socket.fileno() != _CLOSED:
-            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
+            response.stream = _PacedStream(response.stream, self)
 
 
 class _PacedStream(httpx2.AsyncByteStream):
     """Once it has passed text on, it holds whatever text follows until the pacer's next tick."""
 
-    def __init__(self, source: httpx2.AsyncByteStream, valve: _Valve, pacer: Pacer) -> None:
+    def __init__(self, source: httpx2.AsyncByteStream, pacer: Pacer) -> None:
         self._source = source
-        self._valve = valve
         self._pacer = pacer
         self._merger = DeltaMerger()
         self._due = asyncio.Event()
@@ -111,18 +87,14 @@ class _PacedStream(httpx2.AsyncByteStream):
             self._pacer.open_streams -= 1
             self._merger.finish()
             self._due.set()
-            # Before the connection goes back to its pool.
-            self._release()
 
     def _hold(self) -> None:
         if not self._is_held and self._merger.has_shown_text and self._pacer.open_streams > 1:
             self._is_held = True
-            self._valve.wake_reader_at(_HELD_BYTES)
             self._pacer.at_next_tick(self._release)
 
     def _release(self) -> None:
         if self._is_held:
             self._is_held = False
-            self._valve.wake_reader_at(1)
             if self._has_news:
                 self._due.set()

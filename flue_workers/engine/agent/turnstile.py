@@ -1,47 +1,37 @@
-"""Lets a burst of runs start in small parties."""
+"""Starts a burst of agent runs a few at a time."""
 
 import asyncio
-import time
 from contextvars import Context
 
-_PARTY = 16
-#: About as many turns of the event loop as a start takes.
-_PATIENCE = 100
-#: A turn that is this short ran nothing of weight.
-_EMPTY_TURN = 0.00004
+_GROUP_SIZE = 16
+#: Roughly how often a run yields to the event loop before it has sent its first request.
+_ITERATIONS_PER_START = 100
 
 
 class Turnstile:
-    """Runs that start together stay in step, and so find each other's code in the processor's caches.
+    """Runs that start together execute the same code back to back, which keeps the CPU's caches warm.
 
-    That nearly halves their cost. If a whole burst went at once, though, all would start late, and the
-    streams that are already open would stutter.
+    Starting a whole burst together would make every run in it late, and each iteration of the event loop
+    so long that open streams would stutter. So one group gets a head start on the next. That is counted in
+    iterations of the loop, so it scales with the machine and a run that blocks on I/O holds nobody up.
     """
 
     def __init__(self) -> None:
-        self._line: list[asyncio.Event] = []
-        self._turning: asyncio.Task[None] | None = None
+        self._waiting: list[asyncio.Event] = []
+        self._admitting: asyncio.Task[None] | None = None
 
     async def pass_through(self) -> None:
-        self._line.append(turn := asyncio.Event())
-        self._turning = self._turning or asyncio.create_task(self._turn(), context=Context())
-        await turn.wait()
+        self._waiting.append(admitted := asyncio.Event())
+        self._admitting = self._admitting or asyncio.create_task(self._admit_groups(), context=Context())
+        await admitted.wait()
 
-    async def _turn(self) -> None:
+    async def _admit_groups(self) -> None:
         try:
-            while self._line:
-                await _lull()
-                for turn in self._line[:_PARTY]:
-                    turn.set()
-                del self._line[:_PARTY]
+            while self._waiting:
+                for admitted in self._waiting[:_GROUP_SIZE]:
+                    admitted.set()
+                del self._waiting[:_GROUP_SIZE]
+                for _ in range(_ITERATIONS_PER_START):
+                    await asyncio.sleep(0)
         finally:
-            self._turning = None
-
-
-async def _lull() -> None:
-    """Wait until the event loop has nothing else to do, or the last party has had its time."""
-    for _ in range(_PATIENCE):
-        before = time.perf_counter()
-        await asyncio.sleep(0)
-        if time.perf_counter() - before < _EMPTY_TURN:
-            return
+            self._admitting = None

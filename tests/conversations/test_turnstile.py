@@ -1,0 +1,36 @@
+"""A burst of runs starts in groups, in order, and no run can hold the others up."""
+
+import asyncio
+from itertools import count, groupby
+
+from flue_workers.engine.agent.turnstile import Turnstile
+
+
+async def test_a_burst_starts_in_groups_while_other_work_goes_on():
+    turnstile, started, iteration = Turnstile(), [], 0
+
+    async def stream():
+        nonlocal iteration
+        for _ in count():
+            iteration += 1
+            await asyncio.sleep(0)
+
+    async def run(number):
+        await turnstile.pass_through()
+        started.append((iteration, number))
+
+    streaming = asyncio.create_task(stream())
+    await asyncio.gather(*map(run, range(40)))
+    streaming.cancel()
+    assert [number for _, number in started] == list(range(40))
+    assert [len(list(group)) for _, group in groupby(started, key=lambda each: each[0])] == [16, 16, 8]
+
+
+async def test_runs_that_are_cancelled_in_line_hold_nobody_up():
+    turnstile = Turnstile()
+    *cancelled, last = (asyncio.create_task(turnstile.pass_through()) for _ in range(40))
+    await asyncio.sleep(0)
+    for task in cancelled:
+        task.cancel()
+    await last
+    assert last.exception() is None

@@ -14,6 +14,7 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
 from flue_workers.engine.instance.scope import running_scope
+from flue_workers.engine.providers import internals
 from flue_workers.engine.providers.pacing import Pacer
 
 
@@ -30,9 +31,9 @@ class Models:
             await self._stack.enter_async_context(agent.model)
 
     def adopt_client(self, model: Model) -> None:
-        """The OpenAI and Anthropic SDKs keep their HTTP client here. Any other is left as it is."""
-        http = getattr(getattr(model, "client", None), "_client", None)
-        if isinstance(http, httpx2.AsyncClient) and self._on_response not in http.event_hooks["response"]:
+        """Watch the responses that the model's HTTP client gets, if it has one that can be reached."""
+        http = internals.http_client(model)
+        if http is not None and self._on_response not in http.event_hooks["response"]:
             http.event_hooks["response"].append(self._on_response)
 
     async def _on_response(self, response: httpx2.Response) -> None:

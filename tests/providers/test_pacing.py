@@ -6,7 +6,7 @@ import httpx2
 import pytest
 
 from flue_workers.engine.providers.pacing import Pacer
-from tests.conversations.test_merging import chat, events
+from tests.providers.test_merging import chat, events
 
 
 class ManualPacer(Pacer):

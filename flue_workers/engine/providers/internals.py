@@ -1,0 +1,13 @@
+"""Every use of a private attribute of Pydantic AI or a provider's SDK.
+
+`tests/providers/test_internals.py` fails when a release moves one.
+"""
+
+import httpx2
+from pydantic_ai.models import Model
+
+
+def http_client(model: Model) -> httpx2.AsyncClient | None:
+    """The HTTP client inside an OpenAI or Anthropic SDK client. None for any other SDK."""
+    found = getattr(getattr(model, "client", None), "_client", None)
+    return found if isinstance(found, httpx2.AsyncClient) else None

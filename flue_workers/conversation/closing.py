@@ -24,7 +24,7 @@ _MARKED_ERRORS = {
 
 
 def close_response(transcript: Transcript) -> Batch:
-    """End a model step that was cut off, keeping its text for the model to continue from."""
+    """End a model response that was cut off, keeping its text for the model to continue from."""
     if transcript.reply is None or not transcript.response_is_open:
         return Batch()
     note = {"type": "partial", "text": transcript.response_text()}
@@ -32,16 +32,16 @@ def close_response(transcript: Transcript) -> Batch:
 
 
 def close_reply(transcript: Transcript, started: set[str]) -> Batch:
-    """Leave nothing of the response streaming, running or asking for approval."""
+    """Leave nothing of the reply streaming, running or asking for approval."""
     batch = close_response(transcript)
     batch.chunks += [
         chunks.tool_error(call_id, INTERRUPTED if call_id in started else NOT_RUN)
         for call_id in transcript.open_calls()
     ]
-    if (response := transcript.reply) and any(
-        part["type"] == f"data-{APPROVALS}" and part["data"] for part in response["parts"]
+    if (reply := transcript.reply) and any(
+        part["type"] == f"data-{APPROVALS}" and part["data"] for part in reply["parts"]
     ):
-        batch.chunks.append(chunks.data_part(response["id"], APPROVALS, []))
+        batch.chunks.append(chunks.data_part(reply["id"], APPROVALS, []))
     return batch
 
 

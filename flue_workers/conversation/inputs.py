@@ -1,4 +1,4 @@
-"""An admitted message, and what it adds to the stream when its turn comes."""
+"""An admitted message, and what it adds to the stream when it is answered."""
 
 import hashlib
 import json

@@ -1,11 +1,11 @@
-"""Folds notes into what the model remembers, and into how far the unsettled response has come.
+"""Folds notes into what the model remembers, and into how far the unsettled reply has come.
 
 | Note | Meaning |
 |---|---|
 | `input` | A submission's message joins the next request |
 | `history` | The run's messages, as ranges of the previous list and new entries |
-| `reasoning` | A finished reasoning block of the open step, with its signature |
-| `partial` | The open step was cut off after this text |
+| `reasoning` | A finished reasoning block of the open response, with its signature |
+| `partial` | The open response was cut off after this text |
 | `started`, `deferred`, `result` | A tool call began, asked to wait, or finished |
 | `step` | A stored result of `Instance.step` |
 | `usage` | What one model request cost |
@@ -60,7 +60,7 @@ class ToolRun:
 
 @dataclass
 class Progress:
-    """What is known of the unsettled response."""
+    """What is known of the unsettled reply."""
 
     inputs: list[str] = field(default_factory=list)
     tool_runs: dict[str, ToolRun] = field(default_factory=dict)

@@ -19,7 +19,7 @@ def snapshot(
     elif limit is not None:
         first = max(0, len(transcript.messages) - limit)
         if transcript.reply is not None:
-            # Later chunks extend the unsettled response, so a follower must have it.
+            # Later chunks extend the unsettled reply, so a follower must have it.
             first = min(first, transcript.index_of(transcript.reply["id"]) or 0)
     body = {
         "v": 1,

@@ -11,7 +11,7 @@ from flue_workers.conversation.transcript import Transcript
 
 @dataclass(frozen=True)
 class ClosePartial:
-    """A model step was cut off. Its text is kept, and the model will be asked to go on from it."""
+    """A model response was cut off. Its text is kept, and the model will be asked to go on from it."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class CallModel:
 
 @dataclass(frozen=True)
 class TakeOutput:
-    """The model's last reply is stored, and only its output is still to be worked out."""
+    """The model's last response is stored, and only its output is still to be worked out."""
 
     response: ModelResponse
 

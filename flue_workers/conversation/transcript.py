@@ -15,7 +15,7 @@ class Transcript:
         self.settlements: list[Json] = []
         #: The assistant message of the submission that has not settled yet.
         self.reply: Json | None = None
-        #: Whether a model step has started and not completed.
+        #: Whether a model response has started and not completed.
         self.response_is_open = False
         self._response_first_part = 0
         self._index: dict[str, int] = {}
@@ -55,12 +55,12 @@ class Transcript:
         return self._index.get(message_id)
 
     def response_text(self) -> str:
-        """The text of the latest model step."""
+        """The text of the latest model response."""
         parts = self.reply["parts"][self._response_first_part :] if self.reply else []
         return "".join(part["text"] for part in parts if part["type"] == "text")
 
     def reply_without_response_text(self) -> Json:
-        """The response as it reads once the latest step's text is taken back."""
+        """The reply as it reads once the latest response's text is taken back."""
         assert self.reply is not None
         parts = [
             dict(part)

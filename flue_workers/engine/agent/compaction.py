@@ -84,7 +84,7 @@ def default_threshold(agent: AbstractAgent[Any, Any]) -> list[AbstractCapability
 
 
 def _tail_length(messages: Sequence[ModelMessage]) -> int:
-    """Tool results stay with the response that asked for them, and a cut-off reply with its sequel."""
+    """Tool results stay with the response that called for them, and cut-off text with its continuation."""
     kept = 1
     while kept + 1 < len(messages) and asks_to_continue(messages[-kept]):
         kept += 2

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 async def converse(reply: ReplyContext) -> Settlement | list[Call]:
-    """Carry the reply to its ending, or to the calls that it must wait for."""
+    """Carry the reply to its settlement, or to the calls that it must wait for."""
     try:
         with reply.instance.as_current(), AbstractAgent.using_thread_executor(reply.runtime.threads):
             if reply.writer.transcript.response_is_open:
@@ -70,16 +70,14 @@ def close_partial(reply: ReplyContext) -> None:
 async def _until_answered(reply: ReplyContext) -> Any:
     writer, retries = reply.writer, 0
     while True:
-        step, requests_before = (
-            classify(writer.transcript, writer.memory),
-            writer.memory.progress.usage.requests,
-        )
-        if isinstance(step, Settle):
+        action = classify(writer.transcript, writer.memory)
+        requests_before = writer.memory.progress.usage.requests
+        if isinstance(action, Settle):
             if not await reply.join_inputs():
-                return step.output
+                return action.output
             continue
         try:
-            await _take(reply, step)
+            await _perform(reply, action)
         except Restart:
             continue
         except Exception as error:
@@ -94,10 +92,10 @@ async def _until_answered(reply: ReplyContext) -> Any:
             await asyncio.sleep(pause)
 
 
-async def _take(
-    reply: ReplyContext, step: ClosePartial | ReportInterrupted | RunTools | CallModel | TakeOutput
+async def _perform(
+    reply: ReplyContext, action: ClosePartial | ReportInterrupted | RunTools | CallModel | TakeOutput
 ) -> None:
-    match step:
+    match action:
         case ClosePartial():
             close_partial(reply)
         case ReportInterrupted(calls):
@@ -115,7 +113,7 @@ async def _take(
         case CallModel():
             await run_agent(reply)
         case _:
-            assert_never(step)
+            assert_never(action)
 
 
 async def _apply_rulings(reply: ReplyContext, calls: list[ToolCallPart]) -> bool:
@@ -137,7 +135,7 @@ def _with_only(reply: ReplyContext, calls: list[ToolCallPart]) -> ModelResponse:
     )
     return replace(
         response,
-        # This copy never enters the history, where Pydantic AI would look for one that names its provider.
+        # Pydantic AI looks a response that names its provider up in the history, and this copy is not there.
         provider_name=None,
         parts=[part for part in response.parts if not isinstance(part, ToolCallPart) or part in calls],
     )

@@ -25,7 +25,7 @@ class Deferrals:
         answers = await answers_to(self.reply, needs)
         results = DeferredToolResults()
         for call in requests.approvals:
-            # One that was approved and now waits for a result passes here again on its way to that result.
+            # A call that was approved earlier and has since waited for a result needs that approval again.
             approval = await _answer(self.reply, wanted(call, "approval"))
             results.approvals[call.tool_call_id] = _as_approval(approval or {"approved": True})
         for call in requests.calls:

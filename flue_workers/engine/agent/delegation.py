@@ -25,7 +25,7 @@ def delegation_toolset(app: App, parent: AgentDefinition) -> FunctionToolset[Any
         delegate,
         name="delegate",
         description="Hand a task to a helper agent and get its answer. The helper sees only the task, "
-        f"so make it complete. Several calls in one turn run in parallel. Agents:\n{listing}",
+        f"so make it complete. Several calls in one response run in parallel. Agents:\n{listing}",
         json_schema={
             "type": "object",
             "properties": {

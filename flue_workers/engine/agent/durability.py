@@ -46,7 +46,7 @@ class Durability(AbstractCapability[Any]):
         return self is other
 
     def get_ordering(self) -> CapabilityOrdering:
-        # So that it records what the agent's own capabilities leave, and their errors too.
+        # Outermost, it records events after the agent's own capabilities have edited them.
         return CapabilityOrdering(position="outermost")
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: "AgentNode[Any]") -> "AgentNode[Any]":
@@ -68,7 +68,7 @@ class Durability(AbstractCapability[Any]):
 
     async def _before_request(self, node: ModelRequestNode[Any, Any]) -> None:
         for part in node.request.parts:
-            # In case one of the agent's capabilities kept a result's event to itself.
+            # A capability of the agent's may have filtered this result's event out of the event stream.
             if isinstance(part, ToolReturnPart):
                 await self.tools.record_result(part)
         await self._reply.check_budget(before_request=True)

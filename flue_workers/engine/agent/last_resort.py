@@ -1,4 +1,4 @@
-"""The capability that comes after the agent's own, and so gets only what they leave."""
+"""The last capability of a run: it handles deferred calls and compaction if the agent's own do not."""
 
 from dataclasses import dataclass
 from typing import Any

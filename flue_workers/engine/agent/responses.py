@@ -1,4 +1,4 @@
-"""Records model steps: the text as it streams, then the whole response."""
+"""Records model responses: the text as it streams, then the whole response."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -51,9 +51,9 @@ class ResponseRecorder:
                 self._show_text("reasoning", text or "")
             case PartStartEvent(part=part):
                 if not self._writer.transcript.response_is_open and (
-                    spent := self._meter.read_between_steps(ctx.usage)
+                    spent := self._meter.read_between_responses(ctx.usage)
                 ):
-                    # Stored with the summary that it paid for.
+                    # What a compaction cost commits in the same batch as its summary.
                     self._writer.note(spent.note(""))
                 self._begin(ctx.messages)
                 if isinstance(part, TextPart):
@@ -102,14 +102,14 @@ class ResponseRecorder:
             raise Restart
 
     def _begin(self, request: Sequence[ModelMessage]) -> None:
-        """Open the step, now that the provider has accepted its request."""
+        """Open the response, now that the provider has accepted its request."""
         writer = self._writer
         if not writer.transcript.response_is_open:
             writer.mirror(request)
             self._echo = Echo(begun := continued_text([*request, ModelResponse([])]))
-            if begun and (response := writer.transcript.reply):
-                texts = [at for at, part in enumerate(response["parts"]) if part["type"] == "text"]
-                writer.show(*(chunks.text_cut_off(response["id"], at) for at in texts[-1:]))
+            if begun and (message := writer.transcript.reply):
+                texts = [at for at, part in enumerate(message["parts"]) if part["type"] == "text"]
+                writer.show(*(chunks.text_cut_off(message["id"], at) for at in texts[-1:]))
             message_id = writer.message_id if writer.transcript.reply else new_id("entry")
             writer.show(chunks.message_started(message_id, self._reply.submission.id))
 
@@ -130,7 +130,7 @@ def _is_output_call(ctx: RunContext[Any], call: ToolCallPart) -> bool:
 
 
 def _make_sendable(response: ModelResponse, earlier: Sequence[ModelMessage], shown: set[str]) -> None:
-    """Mend what would make a provider refuse this response in every later request."""
+    """Fix what would make a provider refuse this response in every later request."""
     # Compaction may have dropped calls that this reply has shown.
     used = shown | {
         call.tool_call_id

@@ -36,8 +36,8 @@ class Meter:
             int(not is_priced),
         )
 
-    def read_between_steps(self, run: RunUsage) -> Usage | None:
-        """What compaction and nested agents have spent. It is no step, so `max_steps` does not count it."""
+    def read_between_responses(self, run: RunUsage) -> Usage | None:
+        """What compaction and nested agents have spent. `max_steps` does not count their requests."""
         if (spent := self.read(run, is_priced=True)) is None:
             return None
         return replace(spent, requests=0, unpriced_requests=int(not spent.cost))

@@ -46,6 +46,8 @@ class _Delta:
 
 
 class DeltaMerger:
+    """Feed it the bytes as they arrive, and take them back when the SDK should have them."""
+
     def __init__(self) -> None:
         self._unfinished = b""
         self._ready: list[bytes] = []

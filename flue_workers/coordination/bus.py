@@ -4,7 +4,8 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+
+from redis.asyncio.client import PubSub
 
 from flue_workers.coordination.link import REDIS_ERRORS, TIMEOUT, RedisLink
 
@@ -21,7 +22,9 @@ class Bus:
         self._link = link
         self._listeners: dict[str, list[Listener]] = {}
         self._unconfirmed: dict[str, asyncio.Event] = {}
-        self._changes: asyncio.Queue[tuple[str, ...]] = asyncio.Queue()
+        #: The channels that have gained their first listener, or lost their last, since Redis was told.
+        self._changed: set[str] = set()
+        self._has_changes = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._is_down = False
         #: Called after each reconnect, when wake-ups may have been missed.
@@ -34,7 +37,7 @@ class Bus:
         name = self._link.prefix + channel
         if name not in self._listeners:
             self._unconfirmed[name] = asyncio.Event()
-            self._change("SUBSCRIBE", name)
+            self._note_change(name)
         self._listeners.setdefault(name, []).append(listener)
         self._task = self._task or asyncio.create_task(self._stay_connected())
 
@@ -51,58 +54,67 @@ class Bus:
         if not self._listeners[name]:
             del self._listeners[name]
             self._unconfirmed.pop(name, None)
-            self._change("UNSUBSCRIBE", name)
+            self._note_change(name)
 
     async def close(self) -> None:
         if self._task is not None:
             self._task.cancel()
             await asyncio.wait([self._task])
 
-    def _change(self, *command: str) -> None:
+    def _note_change(self, name: str) -> None:
         if not self._is_down:
-            self._changes.put_nowait(command)
+            self._changed.add(name)
+            self._has_changes.set()
 
     async def _stay_connected(self) -> None:
         while True:
-            connection = self._link.new_connection()
             try:
-                async with asyncio.timeout(TIMEOUT):
-                    await connection.connect()  # type: ignore[no-untyped-call]
-                if self._is_down:
-                    await self._resubscribe(connection)
-                async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self._send_changes(connection))
-                    tasks.create_task(self._receive(connection))
+                # With retries, redis-py would reconnect by itself, and nobody would hear of the gap.
+                async with self._link.new_client(retries=0) as client, client.pubsub() as pubsub:
+                    await self._listen(pubsub)
             except* REDIS_ERRORS:
                 self._is_down = True
-            finally:
-                await connection.disconnect(nowait=True)
             await asyncio.sleep(_RECONNECT_PAUSE)
 
-    async def _resubscribe(self, connection: Any) -> None:
-        self._changes, self._is_down = asyncio.Queue(), False
-        if self._listeners:
-            await connection.send_command("SUBSCRIBE", *self._listeners)
-        for callback in self.on_reconnect:
-            callback()
+    async def _listen(self, pubsub: PubSub) -> None:
+        async with asyncio.timeout(TIMEOUT):
+            await pubsub.connect()  # type: ignore[no-untyped-call]
+        was_down, self._is_down = self._is_down, False
+        self._changed = set(self._listeners)
+        await self._send_changes(pubsub)
+        if was_down:
+            for callback in self.on_reconnect:
+                callback()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._keep_sending(pubsub))
+            tasks.create_task(self._keep_receiving(pubsub))
 
-    async def _send_changes(self, connection: Any) -> None:
+    async def _send_changes(self, pubsub: PubSub) -> None:
+        changed, self._changed = self._changed, set()
+        self._has_changes.clear()
+        wanted = {name for name in changed if name in self._listeners}
+        if wanted:
+            await pubsub.subscribe(*wanted)
+        if unwanted := changed - wanted:
+            await pubsub.unsubscribe(*unwanted)
+
+    async def _keep_sending(self, pubsub: PubSub) -> None:
         while True:
             try:
                 async with asyncio.timeout(_PING_EVERY):
-                    commands = [await self._changes.get()]
+                    await self._has_changes.wait()
             except TimeoutError:
                 # Traffic is what makes the system notice a peer that has vanished.
-                commands = [("PING",)]
-            commands += [self._changes.get_nowait() for _ in range(self._changes.qsize())]
-            await connection.send_packed_command(connection.pack_commands(commands))
+                await pubsub.ping()
+            else:
+                await self._send_changes(pubsub)
 
-    async def _receive(self, connection: Any) -> None:
+    async def _keep_receiving(self, pubsub: PubSub) -> None:
         while True:
-            match await connection.read_response():
-                case ["message", name, message]:
+            match await pubsub.get_message(timeout=None):
+                case {"type": "message", "channel": name, "data": message}:
                     self._deliver(name, message)
-                case ["subscribe", name, _] if confirmed := self._unconfirmed.pop(name, None):
+                case {"type": "subscribe", "channel": name} if confirmed := self._unconfirmed.pop(name, None):
                     confirmed.set()
 
     def _deliver(self, name: str, message: str) -> None:

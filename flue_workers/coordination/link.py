@@ -6,10 +6,10 @@ import time
 from typing import Any
 from urllib.parse import urlsplit
 
-from redis import RedisError, ResponseError
-from redis.asyncio import ConnectionPool
-from redis.asyncio.connection import AbstractConnection
-from redis.exceptions import ConnectionError as RedisConnectionError
+from redis import RedisError
+from redis.asyncio import Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
 
 from flue_workers.errors import SetupError
 
@@ -26,40 +26,43 @@ class RedisUnavailable(Exception):
 
 
 class RedisLink:
+    """Commands go in pipelines: one is under way while the next gathers."""
+
     def __init__(self, url: str, prefix: str, *, quiet: bool = False) -> None:
+        self._url = url
         self._quiet = quiet
         self.prefix = prefix
         try:
             parts = urlsplit(url)
-            self._connector = ConnectionPool.from_url(
-                url,
-                decode_responses=True,
-                protocol=2,
-                socket_connect_timeout=TIMEOUT,
-                **({} if parts.scheme == "unix" else {"socket_keepalive": True}),
-            )
+            # One more try replaces a connection that a restart has closed.
+            self._client = self.new_client(retries=1)
         except ValueError:
             raise SetupError(
                 "FLUE_REDIS_URL is not valid. Give it a redis://, rediss:// or unix:// URL."
             ) from None
         self.location = f"Redis at {parts.netloc.rpartition('@')[2] or parts.path}"
-        self._connection = self.new_connection()
         self._outbox: list[tuple[Command, asyncio.Future[Any] | None]] = []
         self._sending: asyncio.Task[None] | None = None
         self._failed_at: float | None = None
 
-    def new_connection(self) -> AbstractConnection:
+    def new_client(self, *, retries: int) -> Redis:
         """It connects when first used. Whoever uses it sets the time limits."""
-        connection: AbstractConnection = self._connector.make_connection()  # type: ignore[no-untyped-call]
-        connection.socket_timeout = None
-        return connection
+        return Redis.from_url(
+            self._url,
+            decode_responses=True,
+            protocol=2,
+            socket_timeout=None,
+            socket_connect_timeout=TIMEOUT,
+            retry=Retry(NoBackoff(), retries),
+            **({} if self._url.startswith("unix:") else {"socket_keepalive": True}),
+        )
 
     def post(self, *command: str | int | float) -> None:
         """Send a command in the background, in order, or drop it if Redis is down."""
         self._enqueue(command, None)
 
     async def ask(self, *command: str | int | float) -> Any:
-        """Send a command and return its reply as Redis gives it. Raises `RedisUnavailable`."""
+        """Send a command and return its reply as redis-py parses it. Raises `RedisUnavailable`."""
         if self._failed_at is not None and time.monotonic() < self._failed_at + _REST_AFTER_FAILURE:
             raise RedisUnavailable(f"{self.location} is not answering")
         reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
@@ -81,7 +84,7 @@ class RedisLink:
 
     async def close(self) -> None:
         await self.flush()
-        await self._connection.disconnect(nowait=True)
+        await self._client.aclose()
 
     def _enqueue(self, command: Command, reply: asyncio.Future[Any] | None) -> None:
         self._outbox.append((command, reply))
@@ -101,12 +104,11 @@ class RedisLink:
 
     async def _send(self, commands: list[Command]) -> list[Any]:
         try:
+            pipeline = self._client.pipeline(transaction=False)
+            for command in commands:
+                pipeline.execute_command(*command)
             async with asyncio.timeout(TIMEOUT):
-                try:
-                    results = await self._exchange(commands)
-                except RedisConnectionError:
-                    # One more try replaces a connection that a restart has closed.
-                    results = await self._exchange(commands)
+                results = await pipeline.execute(raise_on_error=False)
         except Exception as error:  # Whatever it is, callers are waiting for an answer.
             if self._failed_at is None and not self._quiet:
                 log.warning("%s is not answering: %s", self.location, str(error) or "timed out")
@@ -114,19 +116,3 @@ class RedisLink:
             return [error] * len(commands)
         self._failed_at = None
         return results
-
-    async def _exchange(self, commands: list[Command]) -> list[Any]:
-        """On the bare connection, since redis-py's client and pool cost several times as much."""
-        connection, replies = self._connection, []
-        try:
-            await connection.send_packed_command(connection.pack_commands(commands))
-            for _ in commands:
-                try:
-                    replies.append(await connection.read_response())
-                except ResponseError as refusal:
-                    replies.append(refusal)
-        except BaseException:
-            # Replies that are left unread would be taken for those of the next commands.
-            await connection.disconnect(nowait=True)
-            raise
-        return replies

@@ -118,10 +118,7 @@ class Metrics:
     async def totals(self) -> dict[Series, float]:
         """What every process has flushed. Raises `RedisUnavailable`."""
         stored = await self._link.ask("HGETALL", self._key)
-        return {
-            tuple(field.split(" ")): float(value)
-            for field, value in zip(stored[::2], stored[1::2], strict=True)
-        }
+        return {tuple(field.split(" ")): float(value) for field, value in stored.items()}
 
     def _settled(self, submission: SubmissionRow, outcome: str) -> None:
         agent = submission.agent

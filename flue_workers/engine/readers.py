@@ -18,7 +18,7 @@ from flue_workers.ledger import stream
 from flue_workers.ledger.stream import Head
 
 PAGE_BATCHES = 100
-#: A reader that stops reading keeps its last page in memory.
+#: Small, because a client that stops reading leaves its last page in memory.
 _PAGE_BYTES = 256 * 1024
 _FOLD_BATCHES = 2000
 _RECENT_BATCHES = 16
@@ -36,6 +36,8 @@ class Page(NamedTuple):
 
 @dataclass
 class Fold:
+    """A stream's chunks folded into a transcript, up to batch `head`. They took `size` bytes as JSON."""
+
     transcript: Transcript = field(default_factory=Transcript)
     head: int = 0
     size: int = 0
@@ -54,6 +56,7 @@ class Feed:
         self._waiting: set[asyncio.Future[None]] = set()
 
     def hear(self, message: str) -> None:
+        """Take in a wake-up from Redis: a batch's number, followed by its chunks if they are small."""
         if message == channels.DELETED:
             self.advance(None)
             return
@@ -118,7 +121,7 @@ class Readers:
         feed.followers += 1
         try:
             await bus.subscribed(channel)
-            # Only now is nothing missed: what came before the subscription is in the ledger.
+            # Read the head after subscribing, so that a batch committed in between is not missed.
             feed.advance(await self._head_of(head.uid))
             yield feed
         finally:
@@ -139,7 +142,7 @@ class Readers:
         return Page(chunks, max(after, last), last >= head.number)
 
     async def fold(self, head: Head) -> Fold:
-        """The transcript up to `head` or beyond. It is shared, so use it before the next `await`."""
+        """The transcript up to `head` or beyond. Other readers extend it, so copy it before an `await`."""
         fold = self._folds.pop(head.uid, None) or Fold()
         self._folds[head.uid] = fold
         while fold.head < head.number and (

@@ -1,5 +1,6 @@
-"""AG-UI and the Vercel AI SDK's protocol, told from the committed stream. No agent runs here.
+"""Other clients' protocols, served from the stored stream. No agent runs here.
 
-A request becomes a `Turn`. `telling` follows the reply as Pydantic AI events, which the library's
-own event streams turn into each protocol's wire form.
+Each protocol turns its request into messages and answers, which go through `flue_api.admission` and
+`flue_api.answering`. `ReplyReader` then follows the reply as `events`, and the protocol's
+`Translator` writes those in its own form.
 """

@@ -1,4 +1,4 @@
-"""What both protocols need to know about a transcript's messages and parts."""
+"""Questions about a transcript's messages and parts that several protocols ask."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ TEXTS = ("text", "reasoning")
 
 
 def visible(messages: Iterable[Json]) -> list[Json]:
-    """A copy of the messages that a chat shows, with text that any encoder takes."""
+    """A copy of the messages that a chat shows, with lone surrogates replaced so that they can be encoded."""
     shown: list[Json] = well_formed_json([each for each in messages if each["display"] == "visible"])
     return shown
 
@@ -24,13 +24,12 @@ def was_denied(call: Json) -> bool:
     return bool(call.get("errorText", "").startswith(denial_text({})))
 
 
-def awaiting_approval(reply: Json) -> list[Json]:
-    """The reply's own calls that wait for consent. Other requests have no form in either protocol."""
-    asked = {
-        request["toolCallId"]
-        for part in reply["parts"]
-        if part["type"] == f"data-{APPROVALS}"
-        for request in part["data"]
-        if request["kind"] == "approval"
-    }
+def open_requests(reply: Json) -> list[Json]:
+    """What the reply, or a sub-agent that works for it, is waiting to be answered."""
+    return next((part["data"] for part in reply["parts"] if part["type"] == f"data-{APPROVALS}"), [])
+
+
+def own_calls(reply: Json, kind: str) -> list[Json]:
+    """The reply's own tool parts that have an open request of this kind."""
+    asked = {request["toolCallId"] for request in open_requests(reply) if request["kind"] == kind}
     return [part for part in reply["parts"] if part["type"] == TOOL and part["toolCallId"] in asked]

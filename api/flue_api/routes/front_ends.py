@@ -6,9 +6,13 @@ from fastapi import Path, Request, Response
 
 from flue_api.auth.targets import INSTANCE, AtInstance, guarded_router, public_url
 from flue_api.http.responses import json_response
-from flue_api.protocols import ag_ui, ai_sdk
-from flue_api.protocols.turns import RunBody
-from flue_api.routes.front_end_turns import follow_current, take
+from flue_api.protocols.front_ends import ag_ui_request, ai_sdk_request, ai_sdk_stream
+from flue_api.protocols.front_ends.ag_ui_stream import RunStream
+from flue_api.protocols.front_ends.ai_sdk_stream import UIMessageStream
+from flue_api.protocols.front_ends.chat_request import ChatBody
+from flue_api.protocols.front_ends.handling import current, handle
+from flue_api.protocols.reply_reader import ReplyReader
+from flue_api.protocols.sse import event_stream
 
 router = guarded_router("Front ends")
 
@@ -19,10 +23,11 @@ _STREAMS: dict[str, Any] = {
 
 
 @router.post(INSTANCE + "/ai-sdk", **_STREAMS)
-async def send_from_ai_sdk(request: Request, agent: str, name: str, body: RunBody) -> Response:
+async def send_from_ai_sdk(request: Request, agent: str, name: str, body: ChatBody) -> Response:
     """Admit the newest message, or answer approvals, and stream the reply as a UI message stream."""
-    turn, client = ai_sdk.parse(body)
-    return (await take(request, turn)).telling.respond(client, ai_sdk.Encoder())
+    chat, known_calls = ai_sdk_request.parse(body)
+    reader = (await handle(request, chat)).reader
+    return event_stream(reader.read(UIMessageStream(reader, known_calls)), ai_sdk_stream.HEADERS)
 
 
 @router.get(INSTANCE + "/ai-sdk/{chat_id}/stream", **_STREAMS)
@@ -30,26 +35,27 @@ async def resume_ai_sdk(
     target: AtInstance, chat_id: Annotated[str, Path(description="Ignored.")]
 ) -> Response:
     """Stream the unsettled reply from its start, or answer 204 if there is none."""
-    telling = await follow_current(target)
-    if telling.submission_id is None:
+    reader = ReplyReader(target, *await current(target))
+    if reader.submission_id is None:
         return Response(status_code=204, headers={"Cache-Control": "no-store"})
-    return telling.respond(ai_sdk.Client(), ai_sdk.Encoder())
+    return event_stream(reader.read(UIMessageStream(reader)), ai_sdk_stream.HEADERS)
 
 
 @router.get(INSTANCE + "/ai-sdk/messages", response_model=list[dict[str, Any]])
 async def read_ui_messages(request: Request, target: AtInstance) -> Response:
     """The stored conversation as `UIMessage`s, which is empty before the first message."""
-    messages = (await follow_current(target)).view.transcript.messages
-    return json_response(ai_sdk.stored_messages(messages, _instance_url(request, "/ai-sdk")))
+    view, _ = await current(target)
+    url = _instance_url(request, "/ai-sdk")
+    return json_response(ai_sdk_stream.stored_messages(view.transcript.messages, url))
 
 
 @router.post(INSTANCE + "/ag-ui", **_STREAMS)
-async def run_ag_ui(request: Request, agent: str, name: str, body: RunBody) -> Response:
+async def run_ag_ui(request: Request, agent: str, name: str, body: ChatBody) -> Response:
     """Admit the newest message, or resume interrupts. With neither, load the messages and follow."""
-    turn, run = ag_ui.parse(body)
-    taken = await take(request, turn)
-    client = ag_ui.Client(_instance_url(request, "/ag-ui"), taken.fresh)
-    return taken.telling.respond(client, ag_ui.Encoder(run))
+    chat, run = ag_ui_request.parse(body)
+    reader, is_plain_send = await handle(request, chat)
+    url = _instance_url(request, "/ag-ui")
+    return event_stream(reader.read(RunStream(reader, run, url, is_in_sync=is_plain_send)))
 
 
 def _instance_url(request: Request, route: str) -> str:

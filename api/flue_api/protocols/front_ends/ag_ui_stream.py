@@ -1,0 +1,191 @@
+"""A reply as AG-UI's events, and a conversation as its messages."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from ag_ui import core
+from ag_ui.core import BaseEvent, RunAgentInput
+from ag_ui.encoder import EventEncoder
+
+from flue_api.protocols import events
+from flue_api.protocols.events import Event, Translator
+from flue_api.protocols.front_ends.ag_ui_request import INTERRUPT_PREFIX, Approval
+from flue_api.protocols.parts import TOOL, is_open, own_calls, visible
+from flue_api.protocols.reply_reader import ReplyReader
+from flue_workers.conversation.encoding import Json, dumps, present, well_formed_json
+
+_ENCODER = EventEncoder()
+
+
+class RunStream(Translator[str]):
+    """A client that may already have part of the reply is first sent the stored messages."""
+
+    def __init__(self, reader: ReplyReader, run: RunAgentInput, url: str, *, is_in_sync: bool) -> None:
+        """`url` is the instance's. A client `is_in_sync` if all that it did was to send a new message."""
+        self._reader = reader
+        self._run = run
+        self._url = url
+        self._is_in_sync = is_in_sync
+
+    def translate(self, event: Event) -> Iterator[str]:
+        for each in self._events(event):
+            each.timestamp = int(time.time() * 1000)
+            yield _ENCODER.encode(each)
+
+    def _events(self, event: Event) -> Iterator[BaseEvent]:
+        match event:
+            case events.TextDelta(kind, index, text):
+                content = (
+                    core.TextMessageContentEvent if kind == "text" else core.ReasoningMessageContentEvent
+                )
+                yield content(message_id=self._id(index), delta=text)
+            case events.Opened(reply):
+                yield core.RunStartedEvent(
+                    thread_id=self._run.thread_id,
+                    run_id=self._run.run_id,
+                    protocol_version=core.PROTOCOL_VERSION,
+                )
+                yield from self._sync(reply)
+                if self._reader.submission_id is None:
+                    yield self._finished(core.RunFinishedSuccessOutcome())
+            case events.ReplyBegan(reply):
+                yield from self._sync(reply)
+            case events.TextStarted("text", index):
+                yield core.TextMessageStartEvent(message_id=self._id(index), role="assistant")
+            case events.TextStarted("reasoning", index):
+                yield core.ReasoningStartEvent(message_id=self._id(index))
+                yield core.ReasoningMessageStartEvent(message_id=self._id(index), role="reasoning")
+            case events.TextEnded("text", index):
+                yield core.TextMessageEndEvent(message_id=self._id(index))
+            case events.TextEnded("reasoning", index):
+                yield core.ReasoningMessageEndEvent(message_id=self._id(index))
+                yield core.ReasoningEndEvent(message_id=self._id(index))
+            case events.TextRetracted(reply):
+                yield self._snapshot(reply)
+            case events.ToolsCalled(calls):
+                for index, call in calls.items():
+                    yield from _call_events(self._id(index), call)
+            case events.ToolFinished(index, call):
+                yield core.ToolCallResultEvent(
+                    message_id=f"{self._id(index)}.result",
+                    tool_call_id=call["toolCallId"],
+                    content=_result_text(call),
+                    role="tool",
+                )
+            case events.DataChanged(name, value):
+                yield core.CustomEvent(name=name, value=value)
+            case events.Parked():
+                yield from self._ask()
+            case events.Settled(settlement):
+                yield self._settled(settlement)
+            case events.ReadFailed(refusal):
+                yield core.RunErrorEvent(message=refusal.message, code=refusal.type)
+
+    def _id(self, index: int) -> str:
+        """Each part of a reply is a message of its own here, with the same id in a snapshot."""
+        assert self._reader.reply is not None
+        return f"{self._reader.reply['id']}.{index}"
+
+    def _sync(self, reply: Json | None) -> Iterator[BaseEvent]:
+        has_joined = reply is not None and reply["submissionId"] != self._reader.submission_id
+        if has_joined or not self._is_in_sync:
+            yield self._snapshot(reply)
+
+    def _snapshot(self, reply: Json | None) -> BaseEvent:
+        messages = self._reader.view.transcript.messages
+        if reply is not None:
+            parts = list(reply["parts"])
+            if parts and parts[-1]["type"] in ("text", "reasoning") and parts[-1]["state"] == "streaming":
+                # Streamed from its start instead, so that it stays one message.
+                parts.pop()
+            self._reader.diff.mark_sent(parts)
+            messages = [each | {"parts": parts} if each["id"] == reply["id"] else each for each in messages]
+        return core.MessagesSnapshotEvent.model_validate({"messages": _stored_messages(messages, self._url)})
+
+    def _ask(self) -> Iterator[BaseEvent]:
+        assert self._reader.reply is not None
+        if approvals := well_formed_json(own_calls(self._reader.reply, "approval")):
+            yield self._finished(
+                core.RunFinishedInterruptOutcome(interrupts=list(map(_interrupt, approvals)))
+            )
+
+    def _settled(self, settlement: Json) -> BaseEvent:
+        match settlement["outcome"]:
+            case "completed":
+                return self._finished(core.RunFinishedSuccessOutcome())
+            case "aborted":
+                # A client from before 1.0 states no version, and refuses this outcome.
+                knows_it = self._run.protocol_version is not None
+                return self._finished(core.RunFinishedCancelledOutcome() if knows_it else None)
+        return core.RunErrorEvent(message=settlement["error"]["message"], code=settlement["error"]["type"])
+
+    def _finished(self, outcome: Any) -> BaseEvent:
+        self.is_done = True
+        return core.RunFinishedEvent(thread_id=self._run.thread_id, run_id=self._run.run_id, outcome=outcome)
+
+
+def _call_events(message_id: str, call: Json) -> Iterator[BaseEvent]:
+    call_id = call["toolCallId"]
+    yield core.ToolCallStartEvent(
+        tool_call_id=call_id, tool_call_name=call["toolName"], parent_message_id=message_id
+    )
+    yield core.ToolCallArgsEvent(tool_call_id=call_id, delta=dumps(call["input"]))
+    yield core.ToolCallEndEvent(tool_call_id=call_id)
+
+
+def _interrupt(call: Json) -> core.Interrupt:
+    return core.Interrupt(
+        id=INTERRUPT_PREFIX + call["toolCallId"],
+        reason="tool_call",
+        tool_call_id=call["toolCallId"],
+        message=f"Approve {call['toolName']}({dumps(call['input'])})?",
+        response_schema=Approval.model_json_schema(),
+    )
+
+
+def _result_text(call: Json) -> str:
+    output = call.get("errorText", call.get("output"))
+    return output if isinstance(output, str) else dumps(output)
+
+
+def _stored_messages(messages: list[Json], url: str) -> list[Json]:
+    stored: list[Json] = []
+    for message in visible(messages):
+        if message["role"] == "user":
+            content = [_content(part, url) for part in message["parts"]]
+            plain = content[0]["text"] if len(content) == 1 else content
+            stored.append({"id": message["id"], "role": "user", "content": plain})
+        else:
+            for at, part in enumerate(message["parts"]):
+                stored += _reply_messages(f"{message['id']}.{at}", part)
+    return stored
+
+
+def _content(part: Json, url: str) -> Json:
+    if part["type"] == "text":
+        return {"type": "text", "text": part["text"]}
+    return {
+        "type": "image" if part["mediaType"].startswith("image/") else "document",
+        "source": {"type": "url", "value": f"{url}/attachments/{part['id']}", "mimeType": part["mediaType"]},
+        "metadata": present(filename=part.get("filename")),
+    }
+
+
+def _reply_messages(part_id: str, part: Json) -> Iterator[Json]:
+    if part["type"] == "text":
+        yield {"id": part_id, "role": "assistant", "content": part["text"]}
+    elif part["type"] == "reasoning":
+        yield {"id": part_id, "role": "reasoning", "content": part["text"]}
+    elif part["type"] == TOOL:
+        call_id, function = part["toolCallId"], {"name": part["toolName"], "arguments": dumps(part["input"])}
+        calls = [{"id": call_id, "type": "function", "function": function}]
+        yield {"id": part_id, "role": "assistant", "toolCalls": calls}
+        if not is_open(part):
+            yield present(
+                id=f"{part_id}.result",
+                role="tool",
+                toolCallId=call_id,
+                content=_result_text(part),
+                error=part.get("errorText"),
+            )

@@ -1,0 +1,103 @@
+"""Follows one submission's reply on the stored stream. A reader that leaves never affects the work."""
+
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import aclosing
+from itertools import groupby
+
+from flue_api.auth.targets import Caller
+from flue_api.http.failures import refusal_for
+from flue_api.protocols.events import (
+    Event,
+    Opened,
+    Parked,
+    ReadFailed,
+    ReplyBegan,
+    Settled,
+    T,
+    TextRetracted,
+    Translator,
+)
+from flue_api.protocols.following import follow
+from flue_api.protocols.parts import open_requests
+from flue_api.protocols.reply_diff import ReplyDiff
+from flue_api.protocols.view import View
+from flue_workers.conversation.encoding import Json, well_formed_json
+from flue_workers.engine.readers import Page
+from flue_workers.errors import Refusal
+from flue_workers.ledger.stream import Head
+
+_IDLE_SECONDS = 5
+
+
+class ReplyReader:
+    def __init__(self, caller: Caller, view: View, submission_id: str | None) -> None:
+        """With no submission, the reader only opens."""
+        self.view = view
+        self.submission_id = submission_id
+        self.diff = ReplyDiff()
+        self.reply = view.reply_to(submission_id) if submission_id else None
+        self._caller = caller
+        self._reported_requests: list[Json] = []
+
+    async def read(self, translator: Translator[T]) -> AsyncGenerator[list[T]]:
+        """The translation of each page of the stream. In silence, an empty list comes every few seconds."""
+        yield _translated([Opened(self.reply)], translator)
+        if self.submission_id is None:
+            return
+        view = self.view
+        pages = follow(self._caller, Head(view.uid, view.offset), view.offset, idle_after=_IDLE_SECONDS)
+        try:
+            async with aclosing(pages):
+                async for page in pages:
+                    yield _translated(self._page_events(page, self.submission_id), translator)
+                    if translator.is_done:
+                        return
+            refusal = Refusal(
+                503, "stream_ended", "The stream ended before the reply did. Reconnect to resume it."
+            )
+        except Exception as error:
+            refusal = refusal_for(error)
+        yield _translated([*self.diff.end_text(), ReadFailed(refusal)], translator)
+
+    def _page_events(self, page: Page, submission_id: str) -> Iterator[Event]:
+        # Batch by batch, so that a later reader gets the same events as a live one, however pages fall.
+        for _, batch in groupby(page.chunks, lambda chunk: chunk["position"]["batch"]):
+            for chunk in batch:
+                yield from self._apply(chunk)
+            yield from self._changes(submission_id)
+        if not page.chunks:
+            yield from self._changes(submission_id)
+        self.view.offset = page.offset
+        # Short of the stream's end, a request may have been answered already.
+        if page.up_to_date and self.reply is not None:
+            requests, reported = open_requests(self.reply), self._reported_requests
+            self._reported_requests = requests
+            if requests and requests != reported:
+                yield Parked(well_formed_json(requests))
+
+    def _apply(self, chunk: Json) -> Iterator[Event]:
+        self.view.transcript.apply(chunk)
+        if self.reply and chunk["type"] == "message-appended" and chunk["message"]["id"] == self.reply["id"]:
+            yield from self.diff.retract(chunk["message"]["parts"])
+            yield TextRetracted(chunk["message"])
+
+    def _changes(self, submission_id: str) -> Iterator[Event]:
+        had_begun, self.reply = self.reply is not None, self.view.reply_to(submission_id)
+        if self.reply is not None:
+            if not had_begun:
+                yield ReplyBegan(self.reply)
+            yield from self.diff.changes(self.reply["parts"])
+        if settlement := self.view.settlement(submission_id):
+            yield from self.diff.end_text()
+            yield Settled(well_formed_json(settlement))
+
+
+def _translated(events: Iterable[Event], translator: Translator[T]) -> list[T]:
+    """Each event is translated before the next is made, so a translator may change the reader's diff."""
+    translated: list[T] = []
+    for event in events:
+        translated += translator.translate(event)
+        translator.is_done |= isinstance(event, Settled | ReadFailed)
+        if translator.is_done:
+            break
+    return translated

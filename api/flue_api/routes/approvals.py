@@ -9,7 +9,6 @@ from flue_api.http.responses import json_response
 from flue_workers.ledger.reports import reports
 
 router = guarded_router("Approvals")
-Answer = AnswerBody
 
 
 @router.get(INSTANCE + "/approvals", response_model=Approvals)

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from fastapi import Body, Request, Response
 
-from flue_api.admission import Signal, admit_message
-from flue_api.admission import UserMessage as UserMessage
+from flue_api.admission import Signal, UserMessage, admit_message
 from flue_api.auth.targets import INSTANCE, AtInstance, guarded_router, public_url
 from flue_api.http.models import Receipt
 from flue_api.http.responses import json_response

@@ -38,7 +38,7 @@ class LedgerUnavailable(Exception):
 
 
 class Superseded(Exception):
-    """This attempt or firing has lost its claim, so the ledger takes no more writes from it."""
+    """This attempt has lost its claim, so the ledger takes no more writes from it."""
 
 
 class InstanceDeleted(Superseded):

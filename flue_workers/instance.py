@@ -31,13 +31,14 @@ class Schedule:
     every: float | None
     cron: str | None
     timezone: str | None
+    key: str | None = None
 
 
 class Instance(ABC):
     """One agent at one path.
 
     Every write raises `InstanceDeleted` once the instance is gone, and `Superseded` once the attempt
-    or firing that makes it has lost its claim.
+    that makes it has lost its claim.
     """
 
     path: str
@@ -89,8 +90,13 @@ class Instance(ABC):
         every: float | timedelta | None = None,
         cron: str | None = None,
         timezone: str = "UTC",
+        key: str | None = None,
     ) -> Schedule:
-        """Run one of this agent's callbacks later. Give exactly one of `at`, `delay`, `every` and `cron`."""
+        """Run one of this agent's callbacks later. Give exactly one of `at`, `delay`, `every` and `cron`.
+
+        Asking again for a repeating schedule gives the one that exists. With a `key`, the schedule
+        replaces any other that has this key.
+        """
 
     @abstractmethod
     async def schedules(self) -> list[Schedule]:

@@ -18,7 +18,7 @@ end
 _RESTORE = "for at, key in ipairs(KEYS) do redis.call('SET', key, ARGV[at + 1], 'NX', 'PX', ARGV[1]) end"
 _RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
 
-#: An instance's `uid` and a fence number.
+#: A submission's id and a fence number.
 Lock = tuple[str, int]
 
 
@@ -27,10 +27,12 @@ class ClaimLocks:
         self._link = link
         self._lease_ms = round(lease * 1000)
 
-    async def acquire(self, uid: str, fence: int) -> bool:
+    async def acquire(self, submission_id: str, fence: int) -> bool:
         """False if this claim, or a later one, is being run. Without Redis the ledger alone decides."""
         with suppress(RedisUnavailable):
-            return bool(await self._link.ask("EVAL", _ACQUIRE, 1, self._key(uid), fence, self._lease_ms))
+            return bool(
+                await self._link.ask("EVAL", _ACQUIRE, 1, self._key(submission_id), fence, self._lease_ms)
+            )
         return True
 
     def renew(self, locks: Sequence[Lock]) -> None:
@@ -40,19 +42,23 @@ class ClaimLocks:
         """Take again those that Redis has forgotten."""
         self._post_for_each(_RESTORE, locks)
 
-    def release(self, uid: str, fence: int) -> None:
-        self._link.post("EVAL", _RELEASE, 1, self._key(uid), fence)
+    def release(self, submission_id: str, fence: int) -> None:
+        self._link.post("EVAL", _RELEASE, 1, self._key(submission_id), fence)
 
     async def held(self, locks: Sequence[Lock]) -> list[bool]:
         with suppress(RedisUnavailable):
-            values = await self._link.ask("MGET", *(self._key(uid) for uid, _ in locks)) if locks else []
+            values = (
+                await self._link.ask("MGET", *(self._key(submission_id) for submission_id, _ in locks))
+                if locks
+                else []
+            )
             return [value == str(fence) for value, (_, fence) in zip(values, locks, strict=True)]
         return [False] * len(locks)
 
     def _post_for_each(self, script: str, locks: Sequence[Lock]) -> None:
         if locks:
-            keys = [self._key(uid) for uid, _ in locks]
+            keys = [self._key(submission_id) for submission_id, _ in locks]
             self._link.post("EVAL", script, len(keys), *keys, self._lease_ms, *(fence for _, fence in locks))
 
-    def _key(self, uid: str) -> str:
-        return f"{self._link.prefix}claim:{uid}"
+    def _key(self, submission_id: str) -> str:
+        return f"{self._link.prefix}claim:{submission_id}"

@@ -12,7 +12,6 @@ from flue_workers.ids import new_id
 
 DRIVE = "flue:drive@v1"
 ATTEMPT = "flue:attempt@v1"
-CALLBACK = "flue:callback@v1"
 DELIVER = "flue:deliver@v1"
 DRIVE_QUEUE = "flue.drive"
 

@@ -1,11 +1,10 @@
 """Tells other processes what a transaction did. It runs only after the commit, and nothing relies on it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from flue_workers.coordination.bus import Bus
 from flue_workers.coordination.locks import ClaimLocks
-from flue_workers.coordination.tasks import ATTEMPT, CALLBACK, Tasks, worker_queue
+from flue_workers.coordination.tasks import ATTEMPT, Tasks, worker_queue
 from flue_workers.engine import channels
 from flue_workers.ledger import effects
 from flue_workers.ledger.effects import Effect
@@ -34,14 +33,12 @@ class Announcer:
                 self._bus.publish(
                     channels.stream(uid), f"{number} {chunks or '[]'}" if inline else str(number)
                 )
-            case effects.AttemptDue(claim):
-                self._send(ATTEMPT, claim.task_id, effect, asdict(claim))
-            case effects.FiringDue(firing):
-                self._send(CALLBACK, f"{firing.schedule}.{firing.fence}", effect, asdict(firing))
+            case effects.AttemptDue():
+                self._send_attempt(effect)
             case effects.StopDue(uid):
                 self._bus.publish(channels.STOPS, uid)
             case effects.ClaimEnded(claim):
-                self._locks.release(claim.instance, claim.fence)
+                self._locks.release(claim.submission, claim.fence)
             case effects.StateChanged(uid, version, state):
                 self._bus.publish(channels.sockets(uid), f"state {version} {state}")
             case effects.Deleted(uids):
@@ -50,11 +47,8 @@ class Announcer:
                     self._bus.publish(channels.stream(uid), channels.DELETED)
                     self._bus.publish(channels.STOPS, uid)
 
-    def _send(
-        self, task: str, task_id: str, due: effects.AttemptDue | effects.FiringDue, ids: dict[str, object]
-    ) -> None:
+    def _send_attempt(self, due: effects.AttemptDue) -> None:
         soft = max(due.time_left, _SHORTEST_LIMIT)
-        kwargs = {"conversation": due.path, **ids, "isolate": due.isolate}
-        self._tasks.send(
-            task, task_id, worker_queue(due.worker_id), kwargs, (soft, soft + self._hard_limit_grace)
-        )
+        kwargs = {"conversation": due.path, **vars(due.claim), "isolate": due.isolate}
+        limits = (soft, soft + self._hard_limit_grace)
+        self._tasks.send(ATTEMPT, due.claim.task_id, worker_queue(due.worker_id), kwargs, limits)

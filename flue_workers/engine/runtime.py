@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
+from flue_workers.address import Address
 from flue_workers.app import App
 from flue_workers.coordination.rate_limit import RateLimit
 from flue_workers.engine.agent.turnstile import Turnstile
@@ -10,6 +12,7 @@ from flue_workers.engine.attempt.claim_watch import ClaimWatch
 from flue_workers.engine.attempt.group_commit import GroupCommit
 from flue_workers.engine.attempt.history_cache import HistoryCache
 from flue_workers.engine.attempt.threads import TracedThreads
+from flue_workers.engine.batcher import Batcher, or_each_alone
 from flue_workers.engine.dispatch.retention import Retention
 from flue_workers.engine.dispatch.roster import Roster
 from flue_workers.engine.instance.broadcasts import Broadcasts
@@ -21,7 +24,8 @@ from flue_workers.engine.monitoring.socket_census import SocketCensus
 from flue_workers.engine.providers.models import Models
 from flue_workers.engine.readers import Readers
 from flue_workers.engine.stores import P, Stores, T, Verb
-from flue_workers.errors import InstanceDeleted, Superseded
+from flue_workers.errors import InstanceDeleted, Refusal, Superseded
+from flue_workers.ledger.submissions.admission import AdmitRequest, Admitted, admit_many
 from flue_workers.settings import Settings
 
 _SPARE_THREADS = 32
@@ -37,6 +41,9 @@ class Runtime(Stores):
         trace_export.start()
         self.app = app
         self.roster = Roster(self)
+        self.admissions = Batcher[tuple[Address, AdmitRequest], Admitted | Refusal | None](
+            partial(or_each_alone, lambda requests: self.write(admit_many, requests, settings))
+        )
         self.readers = Readers(self)
         self.broadcasts = Broadcasts(self.bus)
         self.states = StateEditor(self)

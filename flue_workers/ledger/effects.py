@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.settlements import Settlement
-from flue_workers.ledger.rows import Claim, Firing, InstanceRow, SubmissionRow
+from flue_workers.ledger.rows import Claim, InstanceRow, SubmissionRow
 
 
 @dataclass(frozen=True)
@@ -17,18 +17,9 @@ class Appended:
 
 @dataclass(frozen=True)
 class AttemptDue:
-    """A claim's message should go to its worker."""
+    """A claim's task should go to its worker."""
 
     claim: Claim
-    worker_id: str
-    path: str
-    time_left: float
-    isolate: bool
-
-
-@dataclass(frozen=True)
-class FiringDue:
-    firing: Firing
     worker_id: str
     path: str
     time_left: float
@@ -42,7 +33,7 @@ class DriveDue:
 
 @dataclass(frozen=True)
 class StopDue:
-    """The instance's running attempt was aborted or superseded, and should find that out now."""
+    """An attempt on this instance was aborted or superseded, and should find that out now."""
 
     instance: str
 
@@ -60,6 +51,8 @@ class Interrupted:
 
 @dataclass(frozen=True)
 class Settled:
+    """A message has settled. Nobody is told about a callback, since nobody waits for one."""
+
     instance: InstanceRow
     submission: SubmissionRow
     settlement: Settlement
@@ -88,7 +81,6 @@ class Deleted:
 Effect = (
     Appended
     | AttemptDue
-    | FiringDue
     | DriveDue
     | StopDue
     | ClaimEnded

@@ -7,28 +7,21 @@ from flue_workers.address import Address
 from flue_workers.conversation.usage import Usage
 
 Status = Literal["queued", "ready", "running", "waiting", "joined", "settled"]
+Kind = Literal["message", "callback"]
 
 
 @dataclass(frozen=True)
 class Claim:
-    """The right to run a submission, for as long as its instance's fence stays at this number."""
+    """The right to run a submission, for as long as its fence stays at this number."""
 
     submission: str
     instance: str
     fence: int
+    kind: Kind = "message"
 
     @property
     def task_id(self) -> str:
         return f"{self.submission}.{self.fence}"
-
-
-@dataclass(frozen=True)
-class Firing:
-    """The right to run a schedule's callback, for as long as the schedule's fence stays at this number."""
-
-    schedule: str
-    instance: str
-    fence: int
 
 
 @dataclass
@@ -39,7 +32,6 @@ class InstanceRow:
     agent: str
     parent_uid: str | None
     created_at: float
-    fence: int = 0
     admitted_seq: int = 0
     settled_seq: int = 0
     state_version: int = 0
@@ -50,6 +42,7 @@ class InstanceRow:
 
     @property
     def unsettled(self) -> int:
+        """How many of its messages have not settled."""
         return self.admitted_seq - self.settled_seq
 
 
@@ -57,24 +50,28 @@ class InstanceRow:
 class SubmissionRow:
     id: str
     instance_uid: str
-    seq: int
+    kind: Kind = "message"
+    seq: int | None = None
+    schedule_id: str | None = None
     tenant: str
     agent: str
     status: Status
-    may_join: bool
-    traceparent: str | None
-    parent_id: str | None
-    root_id: str | None
+    may_join: bool = False
+    traceparent: str | None = None
+    parent_id: str | None = None
+    root_id: str | None = None
     timeout: float
     max_attempts: int
-    abort_grace: float | None
-    max_tokens: int | None
-    max_cost: float | None
+    abort_grace: float | None = None
+    max_tokens: int | None = None
+    max_cost: float | None = None
     admitted_at: float
     ready_at: float | None = None
     deadline: float | None = None
     time_left: float | None = None
+    wake_at: float | None = None
     abort_requested: bool = False
+    fence: int = 0
     worker_id: str | None = None
     resend_at: float | None = None
     attempt_id: str | None = None
@@ -92,6 +89,11 @@ class SubmissionRow:
     output_tokens: int = 0
     cost: float = 0.0
     unpriced_requests: int = 0
+
+    @property
+    def claim(self) -> Claim:
+        """Its present claim, if it is running."""
+        return Claim(self.id, self.instance_uid, self.fence, self.kind)
 
     @property
     def usage(self) -> Usage:

@@ -55,9 +55,7 @@ instances = Table(
     _required("created_at", Double),
     _required("active_at", Double),
     _required("initial_data", Text),
-    # Rises whenever a claim begins or ends. A write that names another number is refused.
-    _required("fence", BigInteger),
-    # Submissions settle in order, so those between these two numbers are the unsettled ones.
+    # Messages settle in order, so those between these two numbers are the unsettled ones.
     _required("admitted_seq", BigInteger),
     _required("settled_seq", BigInteger),
     _required("state_version", BigInteger),
@@ -94,7 +92,12 @@ submissions = Table(
     metadata,
     Column("id", Text, primary_key=True),
     _owner("instance_uid", "flue_instances.uid"),
-    _required("seq", BigInteger),
+    # message, or callback for a schedule's firing.
+    Column("kind", Text, nullable=False, server_default="message"),
+    # A message's place in its instance's order. A callback has none.
+    Column("seq", BigInteger),
+    # A callback's schedule. It is no foreign key, since a running callback may cancel its schedule.
+    Column("schedule_id", Text),
     _required("tenant", Text),
     _required("agent", Text),
     # queued (behind another), ready, running, waiting, joined (to the running one) or settled.
@@ -118,9 +121,13 @@ submissions = Table(
     # Set only while the clock runs. While it is stopped, `time_left` holds the rest.
     Column("deadline", Double),
     Column("time_left", Double),
+    # Set while it is postponed: when it becomes ready again.
+    Column("wake_at", Double),
     _required("abort_requested", Boolean),
+    # Rises whenever a claim begins or ends. A write that names another number is refused.
+    Column("fence", BigInteger, nullable=False, server_default=text("0")),
     Column("worker_id", Text),
-    # Set while a claim's message is on its way: when to send it again.
+    # Set while a claim's task is on its way: when to send it again.
     Column("resend_at", Double),
     Column("attempt_id", Text),
     _required("attempts", Integer),
@@ -138,9 +145,9 @@ submissions = Table(
     Index("flue_submissions_order", "instance_uid", "seq", unique=True),
     Index("flue_submissions_tenant", "tenant", "id"),
     _partial(
-        "flue_submissions_one_head",
+        "flue_submissions_one_active",
         "instance_uid",
-        where="status IN ('ready', 'running', 'waiting')",
+        where="status IN ('ready', 'running', 'waiting') AND seq IS NOT NULL",
         unique=True,
     ),
     _partial(
@@ -151,13 +158,14 @@ submissions = Table(
         unique=True,
     ),
     _partial("flue_submissions_queued", "tenant", where="status = 'queued'"),
-    _partial("flue_submissions_ready", "tenant", "agent", "ready_at", where="status = 'ready'"),
-    _partial("flue_submissions_running", "worker_id", "tenant", "agent", where="status = 'running'"),
+    _partial("flue_submissions_ready", "tenant", "agent", "kind", "ready_at", where="status = 'ready'"),
+    _partial("flue_submissions_running", "worker_id", "tenant", "agent", "kind", where="status = 'running'"),
     _partial("flue_submissions_waiting", "tenant", "id", where="status = 'waiting'"),
     _partial("flue_submissions_failed", "tenant", "id", where="outcome = 'failed'"),
     _partial("flue_submissions_all_failed", "id", where="outcome = 'failed'"),
     _partial("flue_submissions_deadline", "deadline", where="deadline IS NOT NULL"),
     _partial("flue_submissions_resend", "resend_at", where="resend_at IS NOT NULL"),
+    _partial("flue_submissions_wake", "wake_at", where="wake_at IS NOT NULL"),
     _partial("flue_submissions_tree", "root_id", where="root_id IS NOT NULL"),
 )
 
@@ -174,6 +182,19 @@ attempts = Table(
     Column("ended_at", Double),
     Column("reason", Text),
     PrimaryKeyConstraint("submission_id", "number"),
+)
+
+steps = Table(
+    "flue_steps",
+    metadata,
+    _owner("submission_id", "flue_submissions.id"),
+    _required("key", Text),
+    # Both are JSON.
+    _required("name", Text),
+    _required("value", Text),
+    _required("started_at", Double),
+    _required("ended_at", Double),
+    PrimaryKeyConstraint("submission_id", "key"),
 )
 
 waits = Table(
@@ -227,20 +248,15 @@ schedules = Table(
     _required("agent", Text),
     _required("callback", Text),
     _required("payload", Text),
+    # Chosen by the user's code, to replace the schedule by.
+    Column("key", Text),
     Column("every", Double),
     Column("cron", Text),
     Column("timezone", Text),
     _required("timeout", Double),
     _required("next_at", Double),
-    # When the drive should next look at the row: to fire it, or to check on its firing.
-    _required("due_at", Double),
-    # Rises with each claim of a firing, as an instance's fence does.
-    _required("fence", BigInteger),
-    Column("worker_id", Text),
-    Column("run_id", Text),
-    Column("deadline", Double),
-    _required("crashes", Integer),
-    _required("steps", Text),
+    # The same as `next_at`, but null while that firing's callback has not settled.
+    Column("due_at", Double),
     Index("flue_schedules_instance", "instance_uid"),
     Index("flue_schedules_due", "due_at"),
 )
@@ -274,7 +290,7 @@ api_keys = Table(
     Index("flue_api_keys_secret", "secret_hash", unique=True),
 )
 
-visits = Table(
+socket_clients = Table(
     "flue_visits",
     metadata,
     _required("address_key", Text),

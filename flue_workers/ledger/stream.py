@@ -1,19 +1,21 @@
 """Appending to streams and reading them back."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
-from sqlalchemy import ClauseElement, bindparam, func, select, text
+from sqlalchemy import BigInteger, ClauseElement, Text, bindparam, func, literal_column, select
 
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import Json, dumps, loads
 from flue_workers.conversation.inputs import Attachment, Message
-from flue_workers.ledger.db.groups import given
-from flue_workers.ledger.db.transaction import Flavour, Query, Transaction, bound
+from flue_workers.ledger import schema
+from flue_workers.ledger.db.query import Flavour, Query
+from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import Appended
-from flue_workers.ledger.instances.instances import hold
 from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.schema import attachments, batches, instances
+from flue_workers.ledger.submissions import fence, submissions
 
 
 class Append(NamedTuple):
@@ -61,41 +63,49 @@ def _chunks(flavour: Flavour) -> ClauseElement:
     )
 
 
+def _append_many(flavour: Flavour) -> ClauseElement:
+    """One statement, fence included, because every stream runs it many times a second."""
+    given = fence.given_claims(flavour, new_number=BigInteger, new_chunks=Text, new_notes=Text)
+    rows = select(
+        schema.submissions.c.instance_uid, given.c.new_number, given.c.new_chunks, given.c.new_notes
+    )
+    rows = fence.standing(rows, given).where(instances.c.uid == schema.submissions.c.instance_uid)
+    own = instances.alias("own")
+    is_own = own.c.uid == literal_column(f"{batches.name}.instance_uid")
+    return (
+        flavour.insert(batches)
+        .from_select(["instance_uid", "number", "chunks", "notes"], submissions.skipping_locked(rows))
+        # A batch whose commit was applied but never acknowledged is sent again. It stays as it is.
+        .on_conflict_do_update(index_elements=list(batches.primary_key), set_={"notes": batches.c.notes})
+        .returning(batches.c.instance_uid)
+        .returning(
+            *(
+                select(own.c[name]).where(is_own).scalar_subquery().label(name)
+                for name in AppendResult._fields
+            )
+        )
+    )
+
+
+def _notes(flavour: Flavour) -> ClauseElement:
+    given = flavour.given(uids=Text, after=BigInteger)
+    return (
+        select(batches.c.instance_uid, batches.c.notes)
+        .join_from(
+            given, batches, (batches.c.instance_uid == given.c.uids) & (batches.c.number > given.c.after)
+        )
+        .where(batches.c.notes.is_not(None))
+        .order_by(batches.c.number)
+    )
+
+
 _OF_INSTANCE = batches.c.instance_uid == bindparam("uid")
 _AFTER = batches.c.number > bindparam("after")
 LAST_NUMBER = func.coalesce(
     select(func.max(batches.c.number)).where(batches.c.instance_uid == instances.c.uid).scalar_subquery(), 0
 ).label("head")
 
-# One busy instance must not hold up the others, so it is skipped, and left for `append`.
-_APPEND_MANY = Query(
-    text(f"""
-    WITH held AS (
-        SELECT given.*, admitted_seq, state_version
-        FROM {given(uid="text", fence="bigint", number="bigint", chunks="text", notes="text")}
-        JOIN flue_instances i USING (uid, fence)
-        FOR SHARE OF i SKIP LOCKED
-    ), written AS (
-        INSERT INTO flue_batches (instance_uid, number, chunks, notes)
-        SELECT uid, number, chunks, notes FROM held
-        ON CONFLICT DO NOTHING
-    )
-    SELECT uid, number, admitted_seq, state_version FROM held
-    """)
-)
-# A batch whose commit was applied but never acknowledged is sent again, and must land once.
-_APPEND = Query(
-    lambda flavour: (
-        flavour.insert(batches)
-        .values(bound("instance_uid", "number", "chunks", "notes"))
-        .on_conflict_do_nothing()
-    )
-)
-_FENCE = Query(
-    select(instances.c.admitted_seq, instances.c.state_version).where(
-        instances.c.uid == bindparam("uid"), instances.c.fence == bindparam("fence")
-    )
-)
+_APPEND_MANY = Query(_append_many)
 _HEADS_AT = Query(
     lambda flavour: select(instances.c.address_key, instances.c.uid, LAST_NUMBER).where(
         flavour.among(instances.c.address_key, "keys")
@@ -106,11 +116,7 @@ _HEADS = Query(
 )
 _HEAD = Query(select(func.coalesce(func.max(batches.c.number), 0).label("head")).where(_OF_INSTANCE))
 _CHUNKS = Query(_chunks)
-_NOTES = Query(
-    select(batches.c.notes)
-    .where(_OF_INSTANCE, _AFTER, batches.c.notes.is_not(None))
-    .order_by(batches.c.number)
-)
+_NOTES = Query(_notes)
 _WHOLE = Query(
     select(batches.c.chunks, batches.c.notes).where(_OF_INSTANCE, _AFTER).order_by(batches.c.number)
 )
@@ -122,21 +128,21 @@ _ATTACHMENT = Query(
 
 
 def append_many(tx: Transaction, appends: Sequence[Append]) -> list[AppendResult | None]:
-    """Commit many attempts' batches together. One that gets None was not written, and needs `append`."""
-    if not tx.flavour.is_postgresql:
-        return [_append_if_held(tx, append) for append in appends]
+    """Commit many attempts' batches together."""
+    # The result names no claim, so of two claims on one instance only the later request is tried here.
+    tried = {append.claim.instance: append for append in appends}
     rows = tx.rows(
         _APPEND_MANY,
-        uid=[append.claim.instance for append in appends],
-        fence=[append.claim.fence for append in appends],
-        number=[append.number for append in appends],
-        chunks=[append.chunks for append in appends],
-        notes=[append.notes for append in appends],
+        **fence.parameters([append.claim for append in tried.values()]),
+        new_number=[append.number for append in tried.values()],
+        new_chunks=[append.chunks for append in tried.values()],
+        new_notes=[append.notes for append in tried.values()],
     )
     written = {
-        (row["uid"], row["number"]): AppendResult(row["admitted_seq"], row["state_version"]) for row in rows
+        tried[row["instance_uid"]].claim: AppendResult(row["admitted_seq"], row["state_version"])
+        for row in rows
     }
-    results = [written.get((append.claim.instance, append.number)) for append in appends]
+    results = [written.get(append.claim) for append in appends]
     tx.effects += [
         Appended(append.claim.instance, append.number, append.chunks)
         for append, result in zip(appends, results, strict=True)
@@ -145,26 +151,10 @@ def append_many(tx: Transaction, appends: Sequence[Append]) -> list[AppendResult
     return results
 
 
-def _append_if_held(tx: Transaction, append: Append) -> AppendResult | None:
-    if (row := tx.row(_FENCE, uid=append.claim.instance, fence=append.claim.fence)) is None:
-        return None
-    _insert(tx, append.claim.instance, append.number, append.chunks, append.notes)
-    return AppendResult(row["admitted_seq"], row["state_version"])
-
-
-def append(tx: Transaction, append: Append) -> AppendResult:
-    instance = hold(tx, append.claim)
-    _insert(tx, instance.uid, append.number, append.chunks, append.notes)
-    return AppendResult(instance.admitted_seq, instance.state_version)
-
-
 def append_locked(tx: Transaction, uid: str, batch: Batch, number: int | None = None) -> None:
     """Append under the instance's lock, when no attempt can be writing."""
-    _insert(tx, uid, number or head(tx, uid) + 1, _encoded(batch.chunks), _encoded(batch.notes))
-
-
-def _insert(tx: Transaction, uid: str, number: int, chunks: str | None, notes: str | None) -> None:
-    tx.change(batches, _APPEND, instance_uid=uid, number=number, chunks=chunks, notes=notes)
+    number, chunks = number or head(tx, uid) + 1, _encoded(batch.chunks)
+    tx.insert(batches, instance_uid=uid, number=number, chunks=chunks, notes=_encoded(batch.notes))
     tx.effects.append(Appended(uid, number, chunks))
 
 
@@ -192,8 +182,12 @@ def read_chunks(tx: Transaction, uid: str, after: int, most: int, size: int) -> 
     return [(row["number"], row["chunks"]) for row in rows]
 
 
-def read_notes(tx: Transaction, uid: str, after: int) -> list[str]:
-    return [row["notes"] for row in tx.rows(_NOTES, uid=uid, after=after)]
+def read_notes(tx: Transaction, after: Mapping[str, int]) -> dict[str, list[str]]:
+    """For each `uid` in `after`, the notes of the batches that follow the number given for it."""
+    notes = defaultdict(list)
+    for row in tx.rows(_NOTES, uids=list(after), after=list(after.values())) if after else ():
+        notes[row["instance_uid"]].append(row["notes"])
+    return notes
 
 
 def read_batches(tx: Transaction, uid: str, after: int = 0) -> list[Batch]:

@@ -18,7 +18,7 @@ from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.submissions.recovery import Cause
 from flue_workers.pool.asyncio_pool.job import Failure
 from flue_workers.pool.asyncio_pool.pool import AsyncioPool
-from flue_workers.pool.tasks import claim_of, job_of
+from flue_workers.pool.tasks import claim_of
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +49,12 @@ class MembershipThread:
         self._thread.join(LEAVING_SECONDS)
 
     def on_failure(self, task: str, kwargs: Mapping[str, Any], failure: Failure) -> None:
-        if job := job_of(task, kwargs):
-            self._membership.report(job, CAUSES[failure])
+        if claim := claim_of(task, kwargs):
+            self._membership.report(claim, CAUSES[failure])
 
     def on_revoke(self, task: str, kwargs: Mapping[str, Any]) -> None:
-        if job := job_of(task, kwargs):
-            self._membership.revoke(job)
+        if claim := claim_of(task, kwargs):
+            self._membership.revoke(claim)
 
     def on_drain(self) -> None:
         self._membership.drain()

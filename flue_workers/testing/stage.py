@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from flue_workers.address import Address
@@ -11,18 +12,16 @@ from flue_workers.conversation.encoding import Json, loads
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.engine.attempt.attempt import attempt
-from flue_workers.engine.attempt.callback import run_callback
 from flue_workers.engine.dispatch.admission import admit
 from flue_workers.engine.dispatch.drive import drive_pass
 from flue_workers.engine.instance.live_instance import LiveInstance
 from flue_workers.ledger import effects, stream
 from flue_workers.ledger.cluster import workers
 from flue_workers.ledger.cluster.agenda import agenda
-from flue_workers.ledger.instances import instances, schedules, state
+from flue_workers.ledger.instances import instances, state
 from flue_workers.ledger.reports import reports
-from flue_workers.ledger.submissions import recovery
+from flue_workers.ledger.submissions import recovery, submissions
 from flue_workers.ledger.submissions.admission import AdmitRequest
-from flue_workers.ledger.waits import waits
 from flue_workers.ledger.waits.answers import answer_request
 from flue_workers.testing.job import Job
 from flue_workers.testing.offline import OfflineRuntime
@@ -41,7 +40,7 @@ class Stage:
         self._run = run
         self._skipped_time = 0.0
         self._uid = ""
-        self._due: deque[effects.AttemptDue | effects.FiringDue] = deque()
+        self._due: deque[effects.AttemptDue] = deque()
         self._tool_names: dict[str | None, str] = {}
         self._runtime = self._new_runtime()
 
@@ -71,7 +70,7 @@ class Stage:
 
     def _observe(self, done: Sequence[effects.Effect]) -> None:
         for effect in done:
-            if isinstance(effect, effects.AttemptDue | effects.FiringDue):
+            if isinstance(effect, effects.AttemptDue):
                 self._due.append(effect)
             elif isinstance(effect, effects.Appended):
                 calls = (chunk for chunk in loads(effect.chunks or "[]") if chunk["type"] == "tool-input")
@@ -89,56 +88,52 @@ class Stage:
 
     async def _respond(self, step: Approve | Deny | Supply) -> None:
         requests = await self._runtime.read(reports.open_requests, self._uid)
-        if request := next((each for each in requests if each["toolName"] == step.tool), None):
-            await self._answer(request, step.answer())
+        if request := next((each for each in requests if each.call.tool_name == step.tool), None):
+            await self._answer(request.id, step.answer())
         elif self._run.crash is None:
             # After a crash this is no fault: a call that was reported as cut off asks for nothing.
-            waiting = ", ".join(each["toolName"] for each in requests) or "none"
+            waiting = ", ".join(each.call.tool_name for each in requests) or "none"
             self._run.faults.append(f"{step} found no request to answer (open requests: {waiting})")
 
-    async def _answer(self, request: Json, answer: Json) -> None:
+    async def _answer(self, request_id: str, answer: Json) -> None:
         instance = await self._runtime.read(instances.get, self._uid)
         assert instance is not None
-        await self._runtime.write(answer_request, instance, request["toolCallId"], answer)
+        await self._runtime.write(answer_request, instance, request_id, answer)
 
     async def _work_until_idle(self) -> None:
         while True:
             if self._due:
                 await self._perform(self._due.popleft())
-            elif (due := await self._runtime.read(agenda)).waits or due.ready or due.schedules or due.overdue:
+            elif any(await self._runtime.read(agenda)):
                 await drive_pass(self._runtime)
             elif not await self._rule_on_interrupted():
                 return
 
-    async def _perform(self, due: effects.AttemptDue | effects.FiringDue) -> None:
+    async def _perform(self, due: effects.AttemptDue) -> None:
         runtime = self._runtime
-        if isinstance(due, effects.AttemptDue):
-            await Job(runtime, self._run, self._tool_source).perform(attempt(runtime, due.claim))
-        else:
-            rows = await runtime.read(schedules.of_instance, due.firing.instance)
-            source = next((f"callback {row.callback}" for row in rows if row.id == due.firing.schedule), "")
-            await Job(runtime, self._run, lambda _: source).perform(run_callback(runtime, due.firing))
+        callback = None
+        if due.claim.kind == "callback":
+            callback = (await runtime.read(submissions.message, due.claim.submission))["body"]
+        await Job(runtime, self._run, partial(self._source, callback)).perform(attempt(runtime, due.claim))
         if runtime.is_killed:
             await runtime.close()
             self._runtime = self._new_runtime()
             # Whatever the dead worker held lapses meanwhile.
             self._skipped_time += runtime.settings.lease
-            if isinstance(due, effects.AttemptDue):
-                await self._runtime.write(recovery.release, due.claim, "worker_lost")
-            else:
-                await self._runtime.write(schedules.release, due.firing, blamed=True)
+            await self._runtime.write(recovery.release, due.claim, "worker_lost")
 
-    def _tool_source(self, call_id: str | None) -> str:
+    def _source(self, callback: str | None, call_id: str | None) -> str:
+        if callback:
+            return f"callback {callback}"
         return f"tool {self._tool_names.get(call_id, '(private)')}" if call_id else "agent's own code"
 
     async def _rule_on_interrupted(self) -> bool:
         """Play a person who looks into a cut-off call, and has it rerun only if it took no effect."""
         for request in await self._runtime.read(reports.open_requests, self._uid):
-            if request["kind"] == "interrupted":
-                wait = await self._runtime.read(waits.get, request["toolCallId"])
-                happened = (wait.call.id if wait else request["toolCallId"]) in self._run.calls_with_effects
+            if request.call.kind == "interrupted":
+                happened = request.call.id in self._run.calls_with_effects
                 ruling = {"approved": False, "result": "It took effect."} if happened else {"approved": True}
-                await self._answer(request, ruling)
+                await self._answer(request.id, ruling)
                 return True
         return False
 

@@ -3,25 +3,19 @@
 import os
 
 from flue_workers.engine.attempt.stream_writer import StreamWriter
-from flue_workers.ledger import stream
-from flue_workers.ledger.instances import instances, state
-from flue_workers.ledger.submissions import recovery
+from flue_workers.ledger.submissions import fence, recovery
 from ops.chaos_run.app import app
 
 __all__ = ["app"]
 
 
 def without_the_fence_check():
-    hold = instances.hold
-
-    def hold_whatever_the_claim(tx, authority):
-        return hold(tx, getattr(authority, "instance", authority))
-
-    instances.hold = state.hold = stream.hold = hold_whatever_the_claim
+    hold = fence.hold
+    fence.hold = lambda tx, authority: hold(tx, getattr(authority, "instance", authority))
 
 
 def without_resending():
-    recovery.resend = lambda *_: None
+    recovery.resend = lambda *_, **__: 0
 
 
 def without_recording_tool_calls():

@@ -94,6 +94,29 @@ async def linger(me, marker):
     await ring(me, "ended")
 
 
+@clock.callback
+async def ring_when_told(me, marker):
+    """Leaves a file as each attempt begins and ends, whether or not it could ring."""
+    Path(f"{marker}.began.{os.getpid()}").touch()
+    try:
+        while not Path(marker).exists():
+            await asyncio.sleep(0.02)
+        await ring(me, "rang")
+    finally:
+        Path(f"{marker}.ended.{os.getpid()}").touch()
+
+
+@clock.callback
+async def idle(me, seconds):
+    await asyncio.sleep(seconds)
+
+
+@clock.rpc
+async def plan_many(me, count, seconds, when):
+    for number in range(count):
+        await me.schedule(idle, seconds, key=str(number), **when)
+
+
 if not os.environ.get("NEXT_RELEASE"):
 
     @clock.callback

@@ -9,7 +9,7 @@ import pytest
 from tests.children.family import APP
 from tests.sockets.client import CallFailed
 from tests.sockets.fixtures import two_replicas
-from tests.support import async_until, query, until
+from tests.support import async_until, http, query, until
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +56,33 @@ async def test_schedules_are_listed_soonest_first_and_can_be_cancelled(cluster, 
     assert await stranger.call("cancel", sooner["id"]) is False
     assert [await clock.call("cancel", sooner["id"]) for _ in range(2)] == [True, False]
     assert await clock.call("plans") == [later]
+
+
+@pytest.mark.parametrize("when", [{"every": 3600}, {"cron": "@daily", "timezone": "europe/paris"}], ids=str)
+async def test_a_repeating_schedule_that_is_asked_for_again_stays_one(clock, when):
+    payloads = [{"a": 1, "b": 2}, {"b": 2, "a": 1}, {"a": 1, "b": 2}]
+    first, *again = await asyncio.gather(*(clock.call("plan", "ring", each, when) for each in payloads))
+    assert again == [first, first] and await clock.call("plans") == [first]
+    await clock.call("plan", "ring", "another payload", when)
+    assert len(await clock.call("plans")) == 2
+
+
+async def test_a_key_replaces_its_schedule(clock):
+    await clock.call("plan", "ring", "old", {"every": 3600, "key": "reminder"})
+    other = await clock.call("plan", "ring", "other", {"delay": 9000, "key": "other"})
+    new = await clock.call("plan", "ring", "new", {"delay": 7200, "key": "reminder"})
+    assert await clock.call("plans") == [new, other] and new["key"] == "reminder"
+
+
+async def test_a_failed_callback_has_a_record_and_can_be_retried(cluster, clients):
+    instance = cluster.conversation("clock")
+    clock = await clients.open(instance)
+    schedule = await clock.call("plan", "crack", None, {"delay": 0})
+    failed = f"SELECT id FROM flue_submissions WHERE schedule_id = '{schedule['id']}' AND outcome = 'failed'"
+    ((submission_id,),) = until(lambda: query(cluster.database_url, failed))
+    assert [each["reason"] for each in instance.submission(submission_id)["attempts"]] == ["internal_error"]
+    assert http.post(f"{cluster.url}/admin/submissions/{submission_id}/retry").status_code == 202
+    assert await rings(clock, 2) == ["cracked"] * 2
 
 
 async def test_an_interval_goes_on_after_its_callback_fails(clock):
@@ -125,7 +152,7 @@ async def test_schedules_outlive_a_crash_and_a_new_release(make_cluster, databas
     clock = await clients.open(cluster.conversation("clock"))
     obsolete = await clock.call("plan", "retired", None, {"every": 3600})
     await clock.call("plan", "linger", str(tmp_path / "go"), {"delay": 0})
-    until(lambda: query(database_url, "SELECT 1 FROM flue_schedules WHERE steps <> '{}'"))
+    until(lambda: query(database_url, "SELECT 1 FROM flue_steps"))
     cluster.workers[0].kill()
     (tmp_path / "go").touch()
     query(database_url, f"UPDATE flue_schedules SET due_at = 0 WHERE id = '{obsolete['id']}'")
@@ -134,3 +161,46 @@ async def test_schedules_outlive_a_crash_and_a_new_release(make_cluster, databas
     await no_plans_are_left(clock)
     assert await rings(clock, 2) == ["began", "ended"]
     assert successor.log().count("The callback retired no longer exists") == 1
+
+
+async def test_a_thawed_worker_cannot_repeat_a_callback_that_another_has_run(make_cluster, clients, tmp_path):
+    cluster, marker = make_cluster(APP, env={"FLUE_LEASE": 2}).start(), tmp_path / "go"
+    clock = await clients.open(cluster.conversation("clock"))
+    await clock.call("plan", "ring_when_told", str(marker), {"delay": 0})
+    until(lambda: list(tmp_path.glob("go.began.*")))
+    cluster.workers[0].freeze()
+    marker.touch()
+    cluster.worker(env={"FLUE_LEASE": 20}, wait=False)
+    await no_plans_are_left(clock)
+    cluster.workers[0].thaw()
+    until(lambda: len(list(tmp_path.glob("go.ended.*"))) == 2)
+    (state,) = query(cluster.database_url, "SELECT state FROM flue_instances")[0]
+    assert state == '{"rings":["rang"]}'
+
+
+async def test_a_killed_callback_runs_again_beside_a_crowd_of_fast_schedules(make_cluster, clients, tmp_path):
+    cluster = make_cluster(APP, env={"FLUE_LEASE": 2}).start()
+    crowd, clock = [await clients.open(cluster.conversation("clock")) for _ in range(2)]
+    await clock.call("plan", "linger", str(tmp_path / "go"), {"delay": 0})
+    until(lambda: query(cluster.database_url, "SELECT 1 FROM flue_steps"))
+    cluster.workers[0].kill()
+    await crowd.call("plan_many", 1000, 0, {"every": 0.1})
+    (tmp_path / "go").touch()
+    cluster.worker(env={"FLUE_LEASE": 20})
+    await no_plans_are_left(clock)
+    assert await rings(clock, 2) == ["began", "ended"]
+
+
+async def test_one_tenants_callbacks_take_slots_and_leave_some_for_messages(make_cluster, clients):
+    cluster = make_cluster(APP, env={"FLUE_SLOTS": 10, "FLUE_LEASE": 20}).start()
+    crowd = await clients.open(cluster.conversation("clock"))
+    await crowd.call("plan_many", 45, 3000, {"delay": 0})
+    until(lambda: http.get(f"{cluster.url}/admin/workers").json()["workers"][0]["slotsInUse"] == 9)
+    other = cluster.conversation("probe")
+    receipt = other.request(
+        "POST", json={"kind": "user", "body": "hi"}, headers={"Flue-Tenant": "other"}
+    ).json()
+    settled = (
+        f"SELECT outcome FROM flue_submissions WHERE id = '{receipt['submissionId']}' AND outcome IS NOT NULL"
+    )
+    assert until(lambda: query(cluster.database_url, settled))[0][0] == "completed"

@@ -1,5 +1,6 @@
 """Pins what one submission asks of the stores, so that a change which adds to it is a choice."""
 
+import asyncio
 from collections import Counter
 
 import asyncpg
@@ -19,6 +20,7 @@ from flue_workers.ledger import migrations
 from flue_workers.ledger.cluster import workers
 from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.submissions.admission import AdmitRequest
+from flue_workers.ledger.submissions.attempts import StartRequest
 from flue_workers.settings import Settings
 
 
@@ -61,27 +63,36 @@ def counted(runtime, monkeypatch):
     def sql(text):
         if "typeinfo_tree" in text or "set_config" in text:  # asyncpg's own, once for each connection.
             return []
-        return (
-            ["sql", "commits"]
-            if text == "COMMIT" or text.lstrip().startswith(("WITH held", "WITH worker"))
-            else ["sql"]
-        )
+        is_append = text.startswith("INSERT INTO flue_batches") and "RETURNING" in text
+        return ["sql", "commits"] if text == "COMMIT" or is_append else ["sql"]
 
     count(asyncpg.Connection, "fetch", sql)
     count(asyncpg.Connection, "execute", sql)
+    count(asyncpg.Connection, "executemany", sql)
     count(RedisLink, "_enqueue", lambda command: [] if "metrics" in str(command[:4]) else ["redis"])
     return counts
 
 
 @pytest.mark.parametrize(
     ("agent", "expected"),
-    [("plain", {"sql": 4, "commits": 4, "redis": 5}), ("tooled", {"sql": 6, "commits": 6, "redis": 7})],
+    [("plain", {"sql": 22, "commits": 4, "redis": 5}), ("tooled", {"sql": 24, "commits": 6, "redis": 7})],
 )
 async def test_one_submission(runtime, counted, agent, expected):
     sending = AdmitRequest(agent=runtime.app.agents[agent], message=Message("hi"))
     admitted = await admit(runtime, Address.root("default", agent, "new"), sending)
     assert await attempt(runtime, Claim(admitted.submission_id, admitted.uid, 1)) == "completed"
     assert counted == expected
+
+
+async def test_many_submissions_at_once_make_few_more_round_trips_than_one(runtime, counted):
+    requests = [AdmitRequest(agent=runtime.app.agents["plain"], message=Message("hi")) for _ in range(9)]
+    admitted = await asyncio.gather(
+        *(admit(runtime, Address.root("default", "plain", each.id), each) for each in requests)
+    )
+    assert counted["sql"] == 7
+    claims = [Claim(each.submission_id, each.uid, 1) for each in admitted]
+    await asyncio.gather(*(runtime.group_commit.start(StartRequest(claim, "attempt", 0)) for claim in claims))
+    assert counted["sql"] == 7 + 5
 
 
 async def test_an_idle_drive_pass(runtime, counted):

@@ -75,13 +75,11 @@ def test_an_attempts_commit_is_applied_once_when_its_answer_is_lost(site, model,
     site.assert_sound(chat)
 
 
-@pytest.mark.parametrize("terms", [{}, {"uid": None}], ids=["one statement", "a transaction"])
-def test_an_admission_whose_answer_is_lost_is_found_again_by_its_key(site, terms):
+def test_an_admission_whose_answer_is_lost_is_found_again_by_its_key(site):
     chat = site.chat(api=site.apis[1])
     with ThreadPoolExecutor() as thread, answer_lost(site, "INSERT", "flue_submissions", "true"):
-        first = thread.submit(chat.post, call("charge"), idempotencyKey="once", **terms)
-    # A lone statement is sent again, and is answered if the database is back by then.
-    assert first.result().status_code in ((503,) if terms else (202, 503))
+        first = thread.submit(chat.post, call("charge"), idempotencyKey="once")
+    assert first.result().status_code == 503
 
     receipt = chat.send(call("charge"), idempotencyKey="once")
     assert receipt["deduplicated"]

@@ -8,37 +8,46 @@ from flue_workers.address import Address
 from flue_workers.conversation import chunks, settlements
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.usage import Usage
+from flue_workers.conversation.waits import Call
 from flue_workers.errors import InstanceDeleted, Refusal, Superseded
 from flue_workers.ledger import effects, stream
 from flue_workers.ledger.instances import deletion, instances
 from flue_workers.ledger.reports import reports
 from flue_workers.ledger.stream import Append
-from flue_workers.ledger.submissions import attempts, claims, recovery, settling, submissions
+from flue_workers.ledger.submissions import attempts, claims, fence, recovery, settling, submissions
 from flue_workers.ledger.waits import parking
 from flue_workers.ledger.waits.answers import answer_request
-from flue_workers.ledger.waits.waits import Call
 from flue_workers.settings import Settings
 from tests.ledger.conftest import HERE
 
 NOTE = Batch(notes=[{"type": "step", "key": "k", "value": "\0\ud800"}])
 
 
+async def start(ledger, claim, attempt_id):
+    return await ledger(fence.alone, attempts.start_many, attempts.StartRequest(claim, attempt_id, 0))
+
+
+async def append(ledger, request):
+    return await ledger(fence.alone, stream.append_many, request)
+
+
 async def running(ledger, address=HERE):
     await ledger.add_worker()
     await ledger.admit(address=address, candidates=["w"])
     claim = ledger.last(effects.AttemptDue).claim
-    await ledger(attempts.start, claim, "run-1", 0)
+    await start(ledger, claim, "run-1")
     return claim
 
 
 async def finish(ledger, claim, number=1):
+    tail = settling.Tail(number, Batch(), Usage(), False)
     return await ledger(
-        settling.finish, claim, settlements.completed(""), settling.Tail(number, Batch(), Usage(), False)
+        fence.alone, settling.finish_many, settling.SettleRequest(claim, settlements.completed(""), tail)
     )
 
 
 async def statuses(ledger):
-    line = await ledger(lambda tx: submissions.unsettled(tx, instances.find(tx, HERE)))
+    line = await ledger(lambda tx: submissions.lock_queue(tx, instances.find(tx, HERE)))
     return [each.status for each in line]
 
 
@@ -81,8 +90,8 @@ async def test_admission_claims_only_a_free_slot_and_passes_nobody(ledger):
 async def test_a_claim_is_taken_up_once_but_its_taker_may_ask_again(ledger):
     claim = await running(ledger)
     with pytest.raises(Superseded):
-        await ledger(attempts.start, claim, "run-2", 0)
-    assert (await ledger(attempts.start, claim, "run-1", 0)).submission.attempts == 1
+        await start(ledger, claim, "run-2")
+    assert (await start(ledger, claim, "run-1")).submission.attempts == 1
 
 
 async def test_a_superseded_attempt_cannot_append_join_or_settle(ledger):
@@ -90,7 +99,7 @@ async def test_a_superseded_attempt_cannot_append_join_or_settle(ledger):
     await ledger(recovery.release, claim, "worker_lost")
     assert await ledger(stream.append_many, [Append.of(claim, 1, NOTE)]) == [None]
     for write in (
-        ledger(stream.append, Append.of(claim, 1, NOTE)),
+        append(ledger, Append.of(claim, 1, NOTE)),
         ledger(attempts.join, claim, 0),
         finish(ledger, claim),
     ):
@@ -106,13 +115,13 @@ async def test_a_group_commit_writes_the_claims_that_stand_and_no_others(ledger)
     assert [receipt is not None for receipt in receipts] == [False, True]
     assert await ledger(stream.read_batches, live.instance) == [NOTE]
     with pytest.raises(InstanceDeleted):
-        await ledger(stream.append, Append.of(stale, 1, NOTE))
+        await append(ledger, Append.of(stale, 1, NOTE))
 
 
 async def test_an_append_that_is_sent_again_lands_once(ledger):
     claim = await running(ledger)
     await ledger(stream.append_many, [Append.of(claim, 1, NOTE)])
-    await ledger(stream.append, Append.of(claim, 1, NOTE))
+    await append(ledger, Append.of(claim, 1, NOTE))
     assert await ledger(stream.read_batches, claim.instance) == [NOTE]
 
 
@@ -146,15 +155,17 @@ async def test_a_repeated_approval_does_not_answer_a_later_question_about_that_c
         await ledger(parking.park, claim, parking.Parking([call], Usage(), None, {}, None), Settings())
 
     claim = await running(ledger)
-    await ledger(stream.append, Append.of(claim, 1, Batch([chunks.message_started("m", claim.submission)])))
+    await append(ledger, Append.of(claim, 1, Batch([chunks.message_started("m", claim.submission)])))
     await park(claim, Call("approval", "call", "pay", {}))
     instance = await ledger(instances.find, HERE)
     await ledger(answer_request, instance, "call", {"approved": True})
-    await ledger(lambda tx: claims.claim_oldest(tx, claims.backlogs(tx)[0], ["w"]))
+    await ledger(lambda tx: claims.claim_oldest(tx, {claims.backlogs(tx)[0]: ["w"]}))
     await park(ledger.last(effects.AttemptDue).claim, Call("interrupted", "call", "pay", {}, starts=1))
 
     await ledger(answer_request, instance, "call", {"approved": True})
     assert await statuses(ledger) == ["waiting"]
     (request,) = await ledger(reports.open_requests, instance.uid)
-    await ledger(answer_request, instance, request["toolCallId"], {"approved": False})
+    await ledger(
+        answer_request, instance, request.request(seen_from=instance.uid)["toolCallId"], {"approved": False}
+    )
     assert await statuses(ledger) == ["ready"]

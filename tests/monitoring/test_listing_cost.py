@@ -5,7 +5,7 @@ from sqlalchemy import text
 from flue_workers.engine.monitoring import overview
 from flue_workers.ledger import migrations
 from flue_workers.ledger.db.connect import open_database
-from flue_workers.ledger.db.transaction import Query
+from flue_workers.ledger.db.query import Query
 from flue_workers.ledger.instances import expiry
 from flue_workers.ledger.reports import activity, listing
 from flue_workers.ledger.reports.listing import Filters
@@ -17,9 +17,9 @@ RUNS = 7
 
 INSTANCES = """
 INSERT INTO flue_instances (uid, address_key, tenant, path, agent, created_at, active_at, initial_data,
-    fence, admitted_seq, settled_seq, state_version)
+    admitted_seq, settled_seq, state_version)
 SELECT 'inst_' || lpad(n::text, 27, '0'), n, CASE WHEN n < 100 THEN 'small' ELSE 'big' END,
-    '/agents/clerk/' || n, 'clerk', n, n, 'null', 0, 1, (n > 10)::int, 0
+    '/agents/clerk/' || n, 'clerk', n, n, 'null', 1, (n > 10)::int, 0
 FROM generate_series(1, {rows}) n"""
 SUBMISSIONS = """
 INSERT INTO flue_submissions (id, instance_uid, seq, tenant, agent, status, outcome, message, may_join,

@@ -12,7 +12,7 @@ from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import Superseded
 from flue_workers.ledger import migrations, stream
 from flue_workers.ledger.rows import Claim
-from flue_workers.ledger.submissions import admission
+from flue_workers.ledger.submissions import admission, fence
 from flue_workers.settings import Settings
 from tests.monitoring.operating import samples
 from tests.support import async_until, http, until
@@ -41,7 +41,9 @@ async def test_fenced_writes_add_up_across_processes(replicas):
     for runtime in replicas:
         with pytest.raises(Superseded):
             await runtime.write_with_retry(
-                stream.append, stream.Append(Claim(sending.id, admitted.uid, 7), 1, "[]", None)
+                fence.alone,
+                stream.append_many,
+                stream.Append(Claim(sending.id, admitted.uid, 7), 1, "[]", None),
             )
     await shows(replicas[0], "flue_fenced_writes_total 2.0")
 

@@ -13,7 +13,8 @@ from flue_workers.engine.runtime import Runtime
 from flue_workers.ledger import migrations
 from flue_workers.ledger.cluster import keys
 from flue_workers.ledger.instances import expiry, instances, schedules
-from flue_workers.ledger.submissions import admission, settling
+from flue_workers.ledger.submissions import admission, fence, settling
+from flue_workers.schedule_spec import ScheduleSpec
 from flue_workers.settings import Settings
 from tests.support import async_until, query, until
 
@@ -41,9 +42,7 @@ async def create(runtime, *names):
 
 async def send(runtime, instance):
     sending = admission.AdmitRequest(agent=AGENT, message=Message("hi"))
-    await runtime.write(
-        lambda tx: admission.admit_to(tx, instances.hold(tx, instance.uid), sending, Settings())
-    )
+    await runtime.write(lambda tx: admission.admit_to(tx, fence.hold(tx, instance.uid), sending, Settings()))
 
 
 def grow_old(url):
@@ -67,7 +66,12 @@ async def test_only_trees_that_are_idle_throughout_are_deleted(make_runtime, dat
         await send(runtime, child[name])
     await runtime.write(settling.abort_submission, child["idle"].uid, None)
     await runtime.write(
-        schedules.add, child["planned"].uid, "s", "remind", None, schedules.Timing(delay=DAY), 1, 9
+        schedules.add,
+        child["planned"].uid,
+        schedules.ScheduleRequest(
+            id="s", callback="remind", payload=None, spec=ScheduleSpec(delay=DAY), timeout=1
+        ),
+        9,
     )
     grow_old(database_url)
     await create(runtime, "young")

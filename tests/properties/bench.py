@@ -8,13 +8,21 @@ from flue_workers.engine.dispatch.drive import drive_pass
 from flue_workers.engine.runtime import Runtime
 from flue_workers.ledger import migrations, schema
 from flue_workers.ledger.cluster import workers
+from flue_workers.ledger.db.query import Query
 from flue_workers.ledger.db.sqlite import SQLite
-from flue_workers.ledger.db.transaction import Query
 from flue_workers.ledger.effects import AttemptDue
 from flue_workers.settings import Settings
 
 LEASE = 60
-TABLES = (schema.instances, schema.submissions, schema.batches, schema.attempts, schema.waits)
+TABLES = (
+    schema.instances,
+    schema.submissions,
+    schema.batches,
+    schema.attempts,
+    schema.waits,
+    schema.schedules,
+    schema.steps,
+)
 _EVERYTHING = {table: Query(select(table).order_by(*table.primary_key)) for table in TABLES}
 _MOVABLE_CLOCK = (
     "CREATE TABLE test_clock AS SELECT 0::float8 AS now",
@@ -77,7 +85,7 @@ class Bench:
         self.run(drive_pass(self.runtime))
 
     def dump(self):
-        """The rows of each of `TABLES`, by its name without the prefix."""
+        """The rows of each of `TABLES`, by its name without the prefix. Callbacks are listed apart."""
 
         def everything(tx):
             return {
@@ -85,7 +93,11 @@ class Bench:
                 for table, query in _EVERYTHING.items()
             }
 
-        return self.run(self.runtime.read(everything))
+        rows = self.run(self.runtime.read(everything))
+        return rows | {
+            name: [row for row in rows["submissions"] if row["kind"] == kind]
+            for name, kind in (("submissions", "message"), ("callbacks", "callback"))
+        }
 
     def _collect(self, effects):
         self.messages += [effect for effect in effects if isinstance(effect, AttemptDue)]

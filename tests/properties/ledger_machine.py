@@ -18,17 +18,20 @@ from flue_workers.conversation import chunks, settlements
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.usage import Usage
+from flue_workers.conversation.waits import Call
 from flue_workers.errors import Refusal, Superseded
 from flue_workers.ids import new_id
 from flue_workers.ledger import stream
 from flue_workers.ledger.instances import deletion, instances, state
 from flue_workers.ledger.rows import Claim
-from flue_workers.ledger.submissions import admission, attempts, recovery, settling
+from flue_workers.ledger.submissions import admission, attempts, fence, recovery, settling
 from flue_workers.ledger.waits import parking
 from flue_workers.ledger.waits.answers import answer_request
-from flue_workers.ledger.waits.waits import Call
+from flue_workers.schedule_spec import ScheduleSpec
 from tests.properties.bench import LEASE
 from tests.properties.ledger_oracle import MAX_ATTEMPTS, Oracle
+from tests.properties.picking import pick, picks
+from tests.properties.schedule_rules import ScheduleRules
 
 TIMEOUT, SLOTS = 600, 2
 WORKERS = ("a", "b")
@@ -40,12 +43,6 @@ helper = app.agent("helper", Agent("test"), parents=["boss"], abort_grace=5, **l
 
 addresses = st.sampled_from([Address.root("tenant", "boss", name) for name in "xy"])
 policies = st.sampled_from(["join", "queue", "interrupt", "reject"])
-picks = st.integers(0, 7)
-
-
-def pick(options, number):
-    """Counts from the newest. Ids are random, so Hypothesis is given only positions to replay."""
-    return options[-1 - number % len(options)]
 
 
 @dataclass
@@ -62,7 +59,7 @@ class Run:
         return Batch([chunks.message_started(reply, self.claim.submission), delta])
 
 
-class LedgerMachine(Oracle, RuleBasedStateMachine):
+class LedgerMachine(Oracle, ScheduleRules):
     def __init__(self, bench):
         bench.empty()
         Oracle.__init__(self, bench)
@@ -73,35 +70,47 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
 
     # Clients
 
-    @initialize(address=addresses, delegations=st.sampled_from([2, 0, 0]))
-    def begin_with_an_attempt(self, address, delegations):
-        """Left to chance, few runs would get as far as a child."""
+    @initialize(address=addresses, delegations=st.sampled_from([2, 0, 0]), has_callback=st.booleans())
+    def begin_with_an_attempt(self, address, delegations, has_callback):
+        """Left to chance, few runs would get as far as a child or a callback."""
         self.heartbeat("a")
-        self.admit(address, "queue", None, inline=True)
+        self.admit(address, "queue", None, inline=True, is_batched=True)
         self.deliver(0)
         if delegations:
             self.park(0, approvals=0, delegations=delegations)
             self.drive()
             self.deliver(0)
+        if has_callback:
+            self.schedule(0, ScheduleSpec(every=1), key=None)
+            self.pass_time(1, set(WORKERS))
+            self.drive()
+            self.deliver(0)
 
-    @rule(address=addresses, policy=policies, key=st.sampled_from([None, None, "k"]), inline=st.booleans())
-    def admit(self, address, policy, key, inline):
+    @rule(
+        address=addresses,
+        policy=policies,
+        key=st.sampled_from([None, None, "k"]),
+        inline=st.booleans(),
+        is_batched=st.booleans(),
+    )
+    def admit(self, address, policy, key, inline, is_batched):
         uid = self.uid_at(address)
         earlier, repeat = self.unsettled(uid), self.keys.get((uid, key)) if key else None
-        sending = admission.AdmitRequest(
+        request = admission.AdmitRequest(
             agent=boss,
             message=Message("hello"),
             when_busy=policy,
             idempotency_key=key,
             candidates=WORKERS if inline else (),
         )
-        arguments = (admission.admit, address, [True], sending, self.settings)
+        arguments = (admission.admit, address, [True], request, self.settings)
         if repeat:
             assert self.changing_nothing(*arguments).submission_id == repeat
         elif earlier and policy == "reject":
             assert self.changing_nothing(*arguments).type == "conversation_busy"
         else:
-            receipt = self.write(*arguments)
+            batched = is_batched and self.write(admission.admit_many, [(address, request)], self.settings)[0]
+            receipt = batched or self.write(*arguments)
             assert receipt.uid not in self.deleted and not receipt.deduplicated
             self.admitted[receipt.uid].append(receipt.submission_id)
             self.keys[receipt.uid, key] = receipt.submission_id
@@ -155,10 +164,10 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
     @rule(number=picks)
     def deliver(self, number):
         claim = pick(self.bench.messages, number).claim
-        if self.is_current(claim) and all(run.claim != claim for run in self.runs):
+        if claim in self.untaken():
             self.start(claim)
         else:
-            assert isinstance(self.changing_nothing(attempts.start, claim, new_id("run"), 0), Superseded)
+            assert isinstance(self.changing_nothing(*self.starting(claim)), Superseded)
 
     @precondition(lambda self: self.untaken())
     @rule(number=picks)
@@ -170,9 +179,13 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
     def append(self, number, grouped, answer_lost):
         run = pick(self.live(), number)
         append = stream.Append.of(run.claim, run.head + 1, run.step())
-        assert self.write(stream.append_many, [append])[0] if grouped else self.write(stream.append, append)
+        assert (
+            self.write(stream.append_many, [append])[0]
+            if grouped
+            else self.write(fence.alone, stream.append_many, append)
+        )
         if answer_lost:
-            assert self.changing_nothing(stream.append, append).admitted_seq
+            assert self.changing_nothing(fence.alone, stream.append_many, append).admitted_seq
         run.head, run.has_reply = run.head + 1, True
         assert self.batches(run.claim.instance)[-1]["chunks"] == append.chunks
 
@@ -190,7 +203,7 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
     def finish(self, number):
         run = pick(self.live(), number)
         waiting = [row for row in self.unsettled(run.claim.instance) if row["status"] == "queued"]
-        settled = self.write(settling.finish, run.claim, settlements.completed("done"), self.tail(run))
+        settled = self.write(*self.finishing(run, "done"))
         if settled == "more input":
             assert waiting[0]["may_join"] and self.is_current(run.claim)
         else:
@@ -224,6 +237,16 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
         if cause != "crashed_among_others":
             assert self.submission(claim.submission)["crashes"] == spent + (cause == "crashed")
 
+    @precondition(lambda self: self.live())
+    @rule(number=picks, seconds=st.sampled_from([3, TIMEOUT * 2]))
+    def postpone(self, number, seconds):
+        claim = pick(self.live(), number).claim
+        before = self.submission(claim.submission)
+        self.write(parking.postpone, claim, seconds)
+        after = self.submission(claim.submission)
+        assert not self.is_current(claim) and after["crashes"] == before["crashes"]
+        assert after["status"] == "settled" or after["deadline"] == before["deadline"]
+
     @precondition(lambda self: len(self.live()) < len(self.runs))
     @rule(number=picks)
     def write_when_superseded(self, number):
@@ -231,9 +254,9 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
         claim = run.claim
         append = stream.Append.of(claim, len(self.batches(claim.instance)) + 1, run.step())
         for refused in (
-            (stream.append, append),
+            (fence.alone, stream.append_many, append),
             (attempts.join, claim, 0),
-            (settling.finish, claim, settlements.completed("late"), self.tail(run)),
+            self.finishing(run, "late"),
             (parking.park, claim, self.parking(1, 1), self.settings),
             (state.lock, claim, "token", LEASE),
             (deletion.delete_at, Address.root("tenant", "boss", "x"), claim),
@@ -266,17 +289,30 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
                 break
         else:
             raise AssertionError("The drive never comes to rest.")
-        now, line = self.bench.now, self.unsettled()
+        now, line = self.bench.now, self.unsettled() + self.unsettled_callbacks()
+        assert all(row["due_at"] is None or row["due_at"] > now for row in self.rows["schedules"])
         alive = [worker for worker, until in self.alive_until.items() if until > now]
         running = [row for row in line if row["status"] == "running"]
-        assert all(row["deadline"] > now for row in line if row["status"] in ("ready", "running"))
+        assert all(row["deadline"] > now for row in line if row["deadline"] is not None)
+        assert all(
+            row["deadline"]
+            or (row["kind"], row["status"]) == ("callback", "ready")
+            or row["time_left"] is not None
+            for row in line
+            if row["status"] in ("ready", "running", "waiting")
+        )
+        assert all(row["wake_at"] is None or row["wake_at"] > now for row in line)
         assert all(row["worker_id"] in alive for row in running)
         assert all(row["attempt_id"] or row["resend_at"] > now for row in running)
-        if any(row["status"] == "ready" for row in line):
-            assert len(running) >= SLOTS * len(alive), "Work waits although a slot is free."
+        waiting_kinds = {row["kind"] for row in line if row["status"] == "ready"}
+        for worker in alive:
+            kinds = [row["kind"] for row in running if row["worker_id"] == worker]
+            assert kinds.count("callback") < SLOTS, "Callbacks have left no slot to messages."
+            has_room = {"message"} | (set() if "callback" in kinds else {"callback"})
+            assert len(kinds) >= SLOTS or not has_room & waiting_kinds, "Work waits although a slot is free."
         unanswered = [row for row in self.rows["waits"] if row["answer"] is None]
         assert {row["submission_id"] for row in unanswered} == {
-            row["id"] for row in line if row["status"] == "waiting"
+            row["id"] for row in line if row["status"] == "waiting" and row["wake_at"] is None
         }
         assert all(row["child_id"] or row["expires_at"] > now for row in unanswered)
 
@@ -284,8 +320,12 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
         """Whatever has happened, a healthy worker and the drive settle everything that is left."""
         if sys.exception():  # Hypothesis also tears down after a failure, which this would hide.
             return
-        for _ in range(3 * len(self.unsettled()) + 3):
-            if not self.unsettled():
+        while self.rows["schedules"]:
+            self.cancel(0)
+        if any(row["wake_at"] for row in self.unsettled()):
+            self.pass_every_deadline()
+        for _ in range(3 * len(self.unsettled() + self.unsettled_callbacks()) + 3):
+            if not self.unsettled() + self.unsettled_callbacks():
                 break
             self.pass_time(6, {"a"})
             self.drive()
@@ -299,7 +339,9 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
             while self.live():
                 self.join(0)
                 self.finish(0)
-        assert not self.unsettled(), "These are stranded."
+            while self.live_callbacks():
+                self.finish_callback(0)
+        assert not self.unsettled() + self.unsettled_callbacks(), "These are stranded."
         self.guarantees_hold()
 
     @invariant()
@@ -322,9 +364,19 @@ class LedgerMachine(Oracle, RuleBasedStateMachine):
         assert self.bench.dump() == self.rows
         return result
 
+    def starting(self, claim):
+        return fence.alone, attempts.start_many, attempts.StartRequest(claim, new_id("attempt"), 0)
+
+    def finishing(self, run, output):
+        request = settling.SettleRequest(run.claim, settlements.completed(output), self.tail(run))
+        return fence.alone, settling.finish_many, request
+
     def start(self, claim):
-        started = self.write(attempts.start, claim, new_id("run"), 0)
-        self.runs.append(Run(claim, started.head, has_reply=bool(started.chunks)))
+        started = self.write(*self.starting(claim))
+        if claim.kind == "callback":
+            self.start_callback(claim, started)
+        else:
+            self.runs.append(Run(claim, started.head, has_reply=bool(started.chunks)))
 
     def tail(self, run):
         return settling.Tail(run.head + 1, Batch(), Usage(), run.has_reply)

@@ -1,7 +1,7 @@
 """What the ledger machine has done, and what must therefore be true of the ledger's rows.
 
 It never looks at a fence number: a claim counts as current only if it is the last one sent for its
-instance and its submission is running.
+submission, and that is running.
 """
 
 import json
@@ -14,7 +14,7 @@ class Oracle:
     def __init__(self, bench):
         self.bench = bench
         self.rows = bench.dump()
-        self.runs = []
+        self.runs, self.callback_claims = [], []
         self.admitted = defaultdict(list)
         self.aborted, self.deleted = set(), set()
         self.streams = {}
@@ -22,14 +22,28 @@ class Oracle:
     def guarantees_hold(self):
         living = {row["uid"] for row in self.rows["instances"]}
         assert living == self.admitted.keys() - self.deleted
-        for table in ("submissions", "batches", "waits"):
+        for table in ("submissions", "callbacks", "schedules", "batches", "waits"):
             assert {row["instance_uid"] for row in self.rows[table]} <= living
         for uid in living:
             self.check_stream(uid)
         for row in self.rows["submissions"]:
             self.check_outcome(row)
         unended = [row["submission_id"] for row in self.rows["attempts"] if row["ended_at"] is None]
-        assert sorted(unended) == sorted(run.claim.submission for run in self.live())
+        assert sorted(unended) == sorted(
+            claim.submission for claim in [*(run.claim for run in self.live()), *self.live_callbacks()]
+        )
+        self.check_schedules()
+
+    def check_schedules(self):
+        """A schedule is either due at its next time, or has exactly one callback under way."""
+        under_way = [row["schedule_id"] for row in self.unsettled_callbacks()]
+        for row in self.rows["schedules"]:
+            assert (row["due_at"], under_way.count(row["id"])) in ((row["next_at"], 0), (None, 1))
+        ticks = [json.loads(row["message"])["identity"] for row in self.rows["callbacks"]]
+        assert len(ticks) == len(set(ticks)), "One tick fired twice."
+        for row in self.rows["callbacks"]:
+            if row["outcome"] == "failed" and "timeout" not in row["error"]:
+                assert row["crashes"] == 3
 
     def check_stream(self, uid):
         batches, earlier = self.batches(uid), self.streams.get(uid, [])
@@ -67,18 +81,22 @@ class Oracle:
             assert row["attempts"] >= MAX_ATTEMPTS
 
     def is_current(self, claim):
-        latest = [sent.claim for sent in self.bench.messages if sent.claim.instance == claim.instance][-1]
+        latest = [sent.claim for sent in self.bench.messages if sent.claim.submission == claim.submission][-1]
         row = self.submission(claim.submission)
         return claim == latest and row is not None and row["status"] == "running"
 
     def live(self):
         return [run for run in self.runs if self.is_current(run.claim)]
 
+    def live_callbacks(self):
+        return [claim for claim in self.callback_claims if self.is_current(claim)]
+
+    def unsettled_callbacks(self):
+        return [row for row in self.rows["callbacks"] if row["status"] != "settled"]
+
     def untaken(self):
-        claims, taken = (
-            dict.fromkeys(sent.claim for sent in self.bench.messages),
-            [r.claim for r in self.runs],
-        )
+        claims = dict.fromkeys(sent.claim for sent in self.bench.messages)
+        taken = [*(run.claim for run in self.runs), *self.callback_claims]
         return [claim for claim in claims if self.is_current(claim) and claim not in taken]
 
     def age(self, row):
@@ -88,7 +106,8 @@ class Oracle:
         return next((row["uid"] for row in self.rows["instances"] if row["path"] == address.path), "none")
 
     def submission(self, submission_id):
-        return next((row for row in self.rows["submissions"] if row["id"] == submission_id), None)
+        rows = self.rows["submissions"] + self.rows["callbacks"]
+        return next((row for row in rows if row["id"] == submission_id), None)
 
     def unsettled(self, uid=None):
         rows = [row for row in self.rows["submissions"] if uid in (None, row["instance_uid"])]

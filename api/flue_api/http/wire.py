@@ -1,12 +1,13 @@
 """Turns the ledger's typed reports into the JSON that the API sends."""
 
-from flue_workers.conversation.encoding import Json, present, timestamp
+from flue_workers.conversation.encoding import Json, loads, present, timestamp
 from flue_workers.conversation.timeline import Attempt, Span
 from flue_workers.engine.monitoring.holdups import Holdup
 from flue_workers.engine.monitoring.overview import Overview, Point
 from flue_workers.ledger.reports import reports
 from flue_workers.ledger.reports.listing import OpenRequest
 from flue_workers.ledger.reports.summaries import InstanceSummary, SubmissionSummary
+from flue_workers.ledger.rows import SubmissionRow
 
 
 def instance_summary(summary: InstanceSummary) -> Json:
@@ -28,9 +29,30 @@ def instance_summary(summary: InstanceSummary) -> Json:
     )
 
 
+def submission_status(submission: SubmissionRow) -> Json:
+    return present(
+        submissionId=submission.id,
+        status=reports.PUBLIC_STATUS.get(submission.status, submission.status),
+        outcome=submission.outcome,
+        error=submission.error and loads(submission.error),
+        answeredBySubmissionId=submission.answered_by,
+        admittedAt=timestamp(submission.admitted_at),
+        settledAt=submission.settled_at and timestamp(submission.settled_at),
+        deadline=submission.deadline and timestamp(submission.deadline),
+    )
+
+
+def submission_report(report: reports.SubmissionReport) -> Json:
+    return submission_status(report.submission) | {
+        "attempts": [_attempt(each) for each in report.attempts],
+        "usage": report.usage.report(),
+        "totalUsage": report.total_usage.report(),
+    }
+
+
 def listed_submission(summary: SubmissionSummary) -> Json:
     submission = summary.submission
-    return reports.summary(submission) | present(
+    return submission_status(submission) | present(
         tenant=submission.tenant,
         agent=submission.agent,
         uid=submission.instance_uid,
@@ -53,6 +75,13 @@ def holdup(holdup: Holdup) -> Json:
 
 
 def attempt_timeline(attempt: Attempt) -> Json:
+    return _attempt(attempt) | {
+        "spans": [_span(span) for span in attempt.spans],
+        "usage": attempt.usage.report(),
+    }
+
+
+def _attempt(attempt: Attempt) -> Json:
     return present(
         number=attempt.number,
         worker=attempt.worker,
@@ -60,8 +89,6 @@ def attempt_timeline(attempt: Attempt) -> Json:
         startedAt=timestamp(attempt.started_at),
         endedAt=attempt.ended_at and timestamp(attempt.ended_at),
         reason=attempt.reason,
-        spans=[_span(span) for span in attempt.spans],
-        usage=attempt.usage.report(),
     )
 
 

@@ -14,9 +14,9 @@ router = guarded_router("Approvals")
 @router.get(INSTANCE + "/approvals", response_model=Approvals)
 async def list_approvals(target: AtInstance) -> Response:
     """The open requests of this instance and of its subtree."""
-    return json_response(
-        {"approvals": await target.runtime.read(reports.open_requests, (await target.instance()).uid)}
-    )
+    uid = (await target.instance()).uid
+    waits = await target.runtime.read(reports.open_requests, uid)
+    return json_response({"approvals": [wait.request(seen_from=uid) for wait in waits]})
 
 
 @router.post(INSTANCE + "/approvals/{tool_call_id}", response_model=Answered)

@@ -3,6 +3,7 @@
 from fastapi import Response
 
 from flue_api.auth.targets import INSTANCE, AtInstance, Target, guarded_router, stored_id
+from flue_api.http import wire
 from flue_api.http.models import Aborted, SubmissionReport
 from flue_api.http.responses import json_response
 from flue_workers.conversation.encoding import Json
@@ -38,4 +39,4 @@ async def _report(target: Target, submission_id: str) -> Json:
     )
     if report is None:
         raise Refusal(404, "submission_not_found", "This conversation has no such submission.")
-    return report
+    return wire.submission_report(report)

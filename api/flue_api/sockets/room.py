@@ -3,7 +3,7 @@
 from flue_api.sockets import frames
 from flue_api.sockets.connection import Connection
 from flue_workers.engine import channels
-from flue_workers.ledger.instances.socket_clients import DELETED_REASON
+from flue_workers.refusals import DELETED_REASON
 
 DELETED = (1001, DELETED_REASON)
 

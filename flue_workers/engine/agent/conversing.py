@@ -21,6 +21,7 @@ from flue_workers.conversation.recovery import (
     classify,
 )
 from flue_workers.conversation.settlements import Settlement, SubmissionFailed
+from flue_workers.conversation.waits import Call
 from flue_workers.engine.agent.deferrals import answers_to, wanted
 from flue_workers.engine.agent.interruptions import Parked, Restart
 from flue_workers.engine.agent.running import run_agent
@@ -29,7 +30,6 @@ from flue_workers.engine.agent.tools import supplied_result
 from flue_workers.engine.attempt.reply import ReplyContext
 from flue_workers.engine.providers import failures
 from flue_workers.errors import Superseded
-from flue_workers.ledger.waits.waits import Call
 
 log = logging.getLogger(__name__)
 

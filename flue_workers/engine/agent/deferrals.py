@@ -8,11 +8,11 @@ from pydantic_ai.messages import ToolCallPart, ToolReturn
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolApproved, ToolDenied
 
 from flue_workers.conversation.encoding import Json, dumps, well_formed_json
+from flue_workers.conversation.waits import Call, WaitKind
 from flue_workers.engine.agent.delegation import DELEGATION
 from flue_workers.engine.agent.interruptions import Parked
 from flue_workers.engine.agent.tool_parts import shown_input
 from flue_workers.engine.attempt.reply import ReplyContext
-from flue_workers.ledger.waits.waits import Call, WaitKind
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Exceptions that end a run from inside, without anything having gone wrong."""
 
-from flue_workers.ledger.waits.waits import Call
+from flue_workers.conversation.waits import Call
 
 
 class Parked(Exception):

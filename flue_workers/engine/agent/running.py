@@ -108,4 +108,4 @@ def _record_output(reply: ReplyContext, result: AgentRunResult[Any]) -> None:
         writer.show(chunks.data_part(writer.message_id, "output", output))
     writer.note({"type": "answered", "output": output})
     for call_id in reply.started_calls():
-        reply.end_tool(call_id)
+        reply.end_call(call_id)

@@ -57,7 +57,7 @@ class _CallScope(Scope):
     def steps(self) -> Mapping[str, Any]:
         return self._writer.memory.progress.steps
 
-    async def save_step(self, key: str, value: Any) -> None:
+    async def save_step(self, key: str, name: str, value: Any, seconds: float) -> None:
         self._writer.note({"type": "step", "key": key, "value": value})
         await self._writer.commit()
 
@@ -140,7 +140,7 @@ class ToolRecorder:
         self._writer.add(result_batch(part, *([UserPromptPart(content)] if content else []), shown=shown))
         await self._writer.commit()
         crash_points.reached("tool_result")
-        self._reply.end_tool(call_id)
+        self._reply.end_call(call_id)
 
     def _scope_of(self, call: ToolCallPart) -> Scope:
         return _CallScope(self._writer, f"{self._reply.submission.id} {call.tool_call_id}")
@@ -154,7 +154,7 @@ class ToolRecorder:
             raise ValueError(
                 f"The on_interrupt of the tool {tool.name!r} is one of {_POLICIES}, not {policy!r}."
             )
-        await self._reply.begin_tool(call_id)
+        await self._reply.begin_call(call_id)
         # Committed first: after a crash, recovery must know that it may have run. This is also the fence.
         self._writer.note({"type": "started", "toolCallId": call_id, "onInterrupt": policy})
         await self._writer.commit()
@@ -241,4 +241,4 @@ class ToolRecorder:
         self._writer.note({"type": "deferred", "toolCallId": call_id, "deferral": details})
         await self._writer.commit()
         self.was_deferred_again |= ctx.tool_call_approved
-        self._reply.end_tool(call_id)
+        self._reply.end_call(call_id)

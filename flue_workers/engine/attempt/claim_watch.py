@@ -8,7 +8,7 @@ from flue_workers.engine.attempt.supervision import Stop
 from flue_workers.engine.periodic import Periodic
 from flue_workers.engine.stores import Stores
 from flue_workers.ledger.rows import Claim
-from flue_workers.ledger.submissions import attempts
+from flue_workers.ledger.submissions import fence
 
 _CHECK_EVERY = 1.0
 
@@ -41,7 +41,7 @@ class ClaimWatch:
 
     async def _check(self) -> None:
         watched = dict(self._watched)
-        standing = await self._stores.read(attempts.still_held, list(watched)) if watched else {}
+        standing = await self._stores.read(fence.still_standing, list(watched)) if watched else {}
         for claim, stop in watched.items():
             if claim not in self._watched:
                 continue
@@ -51,5 +51,5 @@ class ClaimWatch:
                 stop(Stop.ABORT)
         # Left without its lock after a flush, an attempt would be lost to the next late heartbeat.
         self._stores.locks.restore(
-            [(each.instance, each.fence) for each in standing if each in self._watched]
+            [(each.submission, each.fence) for each in standing if each in self._watched]
         )

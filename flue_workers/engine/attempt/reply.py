@@ -1,48 +1,29 @@
-"""The reply that an attempt is writing: its inputs, its stream writer, and the means to stop it."""
-
-import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""The reply that an attempt is writing: its inputs, its budget and its stream writer."""
 
 from pydantic_ai.messages import ModelRequestPart
 
 from flue_workers.conversation import closing, settlements
 from flue_workers.conversation.inputs import input_batch
 from flue_workers.conversation.settlements import Settlement, SubmissionFailed
+from flue_workers.conversation.waits import Wait
 from flue_workers.engine import crash_points
+from flue_workers.engine.attempt.context import AttemptContext
 from flue_workers.engine.attempt.history_cache import CachedHistory
 from flue_workers.engine.attempt.stream_writer import StreamWriter
-from flue_workers.engine.attempt.supervision import Stop, Supervised
-from flue_workers.engine.instance.live_instance import LiveInstance
+from flue_workers.engine.attempt.supervision import Stop
 from flue_workers.engine.runtime import Runtime
 from flue_workers.ledger import stream
-from flue_workers.ledger.instances.state import Contents
-from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.submissions import attempts, usage
 from flue_workers.ledger.submissions.attempts import Input, Started
 from flue_workers.ledger.waits import waits
-from flue_workers.ledger.waits.waits import Call, Wait
-
-#: Of the shutdown grace, the part that is left for the handover itself.
-_HANDOVER_SHARE = 0.1
 
 
-class ReplyContext:
-    def __init__(self, runtime: Runtime, claim: Claim, started: Started, cached: CachedHistory) -> None:
-        self.runtime = runtime
-        self.claim = claim
-        self.submission = started.submission
-        self.instance_row = started.instance
-        self.instance = LiveInstance(
-            runtime, Contents(started.instance, started.initial_data, started.state), claim
-        )
-        self.definition = self.instance.definition
-        self.supervised = Supervised[Settlement | list[Call]](
-            started.time_left, runtime.settings.hard_limit_grace, runtime.retire_process
-        )
+class ReplyContext(AttemptContext):
+    def __init__(self, runtime: Runtime, started: Started, cached: CachedHistory) -> None:
+        super().__init__(runtime, started)
         self.writer = StreamWriter(
             runtime.group_commit,
-            claim,
+            self.claim,
             started,
             cached.memory,
             lambda: self.supervised.stop(Stop.SUPERSEDED),
@@ -53,23 +34,7 @@ class ReplyContext:
         ]
         self._joined_seq = started.inputs[-1].seq
         self._seen_seq = self._joined_seq
-        self._running_tools: set[str] = set()
         self._waits: list[Wait] | None = None
-        if self.submission.abort_requested:
-            self.supervised.stop(Stop.ABORT)
-        elif started.time_left <= 0:
-            self.supervised.stop(Stop.DEADLINE)
-
-    @contextmanager
-    def stoppable(self) -> Iterator[None]:
-        self.runtime.on_drain.add(self._drain)
-        if self.runtime.is_draining:
-            self._drain()
-        try:
-            with self.runtime.claim_watch.watching(self.claim, self.supervised.stop):
-                yield
-        finally:
-            self.runtime.on_drain.discard(self._drain)
 
     def apply_inputs(self) -> None:
         """Add the messages that are this reply's to answer, and that the stream does not hold yet."""
@@ -128,17 +93,6 @@ class ReplyContext:
             ):
                 raise SubmissionFailed(settlement)
 
-    async def begin_tool(self, call_id: str) -> None:
-        if self.runtime.is_draining:
-            # Left for the next worker, where it is sure of the time to finish.
-            await asyncio.Event().wait()
-        self._running_tools.add(call_id)
-
-    def end_tool(self, call_id: str) -> None:
-        self._running_tools.discard(call_id)
-        if self.runtime.is_draining and not self._running_tools:
-            self.supervised.stop(Stop.HANDOVER)
-
     def started_calls(self) -> set[str]:
         return set(self.writer.memory.progress.tool_runs)
 
@@ -148,10 +102,3 @@ class ReplyContext:
         self._cached.head = head
         self._cached.size += self.writer.noted_bytes
         self.runtime.history_cache.keep(self.claim.instance, self._cached)
-
-    def _drain(self) -> None:
-        if self._running_tools:
-            grace = self.runtime.settings.shutdown_grace * (1 - _HANDOVER_SHARE)
-            asyncio.get_running_loop().call_later(grace, self.supervised.stop, Stop.HANDOVER)
-        else:
-            self.supervised.stop(Stop.HANDOVER)

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
-#: The unfinished thread calls of the attempt or firing that is running.
+#: The unfinished thread calls of the attempt that is running.
 thread_calls: ContextVar[set[Future[Any]] | None] = ContextVar("thread_calls", default=None)
 
 

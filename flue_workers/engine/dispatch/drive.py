@@ -1,31 +1,33 @@
 """The drive: one bounded pass that does whatever the ledger says is due.
 
-Every step checks its facts again under the instance's lock, so any number of passes may overlap.
+Each step handles its rows in one transaction, skips those that are locked, and checks its facts again
+under its own locks. So any number of passes may overlap, and no stalled row holds up the others.
 """
 
 import logging
 import random
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec, TypeVar
+from functools import partial
+from typing import TypeVar
 
 from flue_workers.coordination.tasks import DELIVER, worker_queue
 from flue_workers.engine.dispatch.fairness import allot
 from flue_workers.engine.monitoring.metrics import DRIVE_PASSES
 from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import LedgerUnavailable
-from flue_workers.ledger.cluster import deliveries, workers
-from flue_workers.ledger.cluster.agenda import agenda
+from flue_workers.ledger.cluster import agenda, deliveries, workers
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import DriveDue
 from flue_workers.ledger.instances import schedules
 from flue_workers.ledger.rows import WorkerRow
 from flue_workers.ledger.submissions import claims, recovery
-from flue_workers.ledger.waits import parking, waits
+from flue_workers.ledger.waits import parking
 
 log = logging.getLogger(__name__)
 
-P = ParamSpec("P")
 T = TypeVar("T")
+#: Handles the rows that it can lock and that are still due, and returns how many those were.
+Step = Callable[[Transaction, list[T]], int]
 
 #: The most rows that one step of one pass handles. A step that reaches it asks for another pass.
 _STEP_LIMIT = 200
@@ -47,55 +49,65 @@ async def drive(runtime: Runtime) -> None:
 async def drive_pass(runtime: Runtime) -> None:
     runtime.metrics.count(DRIVE_PASSES)
     runtime.retention.sweep_if_due()
-    due = await runtime.read(agenda)
+    due = await runtime.read(agenda.agenda)
     if not any(due):
         return
     pool = await runtime.read(workers.all_workers)
-    if due.waits:
-        await _wake_answered(runtime)
-    if due.overdue:
-        await _settle_overdue(runtime, pool)
-    if due.lapsed_workers:
-        await _recover_from_lost_workers(runtime, pool)
-    if due.undelivered:
-        await _resend_lost_claims(runtime, pool)
-    if due.ready:
+    # Before deadlines, so that a callback whose worker died long ago runs again instead of timing out.
+    handled = await _recover_from_lost_workers(runtime, pool) if due.lapsed_workers else 0
+    steps: dict[agenda.Topic, Step[str]] = {
+        "waits": parking.review,
+        "overdue": partial(recovery.settle_overdue, workers=pool),
+        "postponed": parking.wake_postponed,
+        "undelivered": partial(recovery.resend, workers=pool),
+        "schedules": schedules.fire,
+    }
+    for topic, step in steps.items():
+        if getattr(due, topic):
+            handled += await _run_step(runtime, step, await runtime.read(agenda.due, topic, _STEP_LIMIT))
+    if due.ready or handled:
         await runtime.write(_claim_ready, runtime, pool)
-    if due.schedules:
-        await _fire_schedules(runtime, pool)
     if due.deliveries:
         await _send_webhooks(runtime, pool)
 
 
-async def _wake_answered(runtime: Runtime) -> None:
-    for uid in _noting_more(runtime, await runtime.read(waits.due, _STEP_LIMIT)):
-        await _apply(runtime, parking.review, uid)
+async def _run_step(runtime: Runtime, step: Step[T], rows: list[T]) -> int:
+    try:
+        handled = await runtime.write(step, rows) if rows else 0
+    except LedgerUnavailable:
+        raise
+    except Exception:
+        if len(rows) == 1:
+            log.exception("The drive could not handle %s.", rows[0])
+            return 0
+        # Halving finds the row that breaks the step, and lets all the others through.
+        middle = len(rows) // 2
+        handled = await _run_step(runtime, step, rows[:middle]) + await _run_step(
+            runtime, step, rows[middle:]
+        )
+    if handled and len(rows) == _STEP_LIMIT:
+        runtime.tasks.ensure_drive()
+    return handled
 
 
-async def _settle_overdue(runtime: Runtime, pool: list[WorkerRow]) -> None:
-    for uid in _noting_more(runtime, await runtime.read(recovery.overdue, _STEP_LIMIT)):
-        await _apply(runtime, recovery.settle_overdue, uid, pool)
-
-
-async def _recover_from_lost_workers(runtime: Runtime, pool: list[WorkerRow]) -> None:
+async def _recover_from_lost_workers(runtime: Runtime, pool: list[WorkerRow]) -> int:
     """An attempt is lost only if its lock has lapsed too, so neither store's restart interrupts anyone."""
+    released = 0
     for worker in (each for each in pool if not each.alive):
         held = await runtime.read(recovery.held_by, worker.id)
-        locked = await runtime.locks.held([(claim.instance, claim.fence) for claim in held])
+        locked = await runtime.locks.held([(claim.submission, claim.fence) for claim in held])
         lost = [claim for claim, is_locked in zip(held, locked, strict=True) if not is_locked]
-        for claim in _noting_more(runtime, lost[:_STEP_LIMIT]):
-            await _apply(runtime, recovery.release, claim, "worker_lost")
+        for start in range(0, len(lost), _STEP_LIMIT):
+            step = partial(recovery.release_many, cause="worker_lost")
+            released += await _run_step(runtime, step, lost[start : start + _STEP_LIMIT])
         if not held and await runtime.write_statement(workers.forget, worker.id, _FORGET_WORKER_AFTER):
             runtime.tasks.drop_queue(worker_queue(worker.id))
-
-
-async def _resend_lost_claims(runtime: Runtime, pool: list[WorkerRow]) -> None:
-    for uid in _noting_more(runtime, await runtime.read(recovery.undelivered, _STEP_LIMIT)):
-        await _apply(runtime, recovery.resend, uid, pool)
+    return released
 
 
 def _claim_ready(tx: Transaction, runtime: Runtime, pool: list[WorkerRow]) -> None:
-    claims.take_turn(tx)
+    if not claims.lock_claiming(tx):
+        return
     allotted = allot(
         claims.backlogs(tx),
         claims.loads(tx),
@@ -104,16 +116,8 @@ def _claim_ready(tx: Transaction, runtime: Runtime, pool: list[WorkerRow]) -> No
         tenant_cap=runtime.settings.tenant_concurrency,
         most=_STEP_LIMIT,
     )
-    for backlog, worker_ids in allotted.items():
-        claims.claim_oldest(tx, backlog, worker_ids)
-    if sum(map(len, allotted.values())) == _STEP_LIMIT:
+    if claims.claim_oldest(tx, allotted) == _STEP_LIMIT:
         tx.effects.append(DriveDue())
-
-
-async def _fire_schedules(runtime: Runtime, pool: list[WorkerRow]) -> None:
-    for schedule in _noting_more(runtime, await runtime.read(schedules.due, _STEP_LIMIT)):
-        able = [worker.id for worker in pool if worker.takes(schedule.agent)]
-        await _apply(runtime, schedules.fire, schedule, pool, random.choice(able) if able else None)
 
 
 async def _send_webhooks(runtime: Runtime, pool: list[WorkerRow]) -> None:
@@ -122,24 +126,9 @@ async def _send_webhooks(runtime: Runtime, pool: list[WorkerRow]) -> None:
         return
     lease = runtime.webhooks.lease
     limits = (lease, lease + runtime.settings.hard_limit_grace)
-    for held in _noting_more(runtime, await runtime.write(deliveries.claim, _STEP_LIMIT, lease)):
+    tries = await runtime.write(deliveries.claim, _STEP_LIMIT, lease)
+    for held in tries:
         queue = worker_queue(random.choice(able))
         runtime.tasks.send(DELIVER, f"{held.delivery}.{held.number}", queue, held._asdict(), limits)
-
-
-def _noting_more(runtime: Runtime, rows: list[T]) -> list[T]:
-    if len(rows) == _STEP_LIMIT:
+    if len(tries) == _STEP_LIMIT:
         runtime.tasks.ensure_drive()
-    return rows
-
-
-async def _apply(
-    runtime: Runtime, verb: Callable[Concatenate[Transaction, P], None], *args: P.args, **kwargs: P.kwargs
-) -> None:
-    """One row that cannot be handled must not hold up all the others."""
-    try:
-        await runtime.write(verb, *args, **kwargs)
-    except LedgerUnavailable:
-        raise
-    except Exception:
-        log.exception("The drive could not run %s.", verb.__name__)

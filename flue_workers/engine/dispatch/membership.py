@@ -12,8 +12,7 @@ from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger import migrations
 from flue_workers.ledger.cluster import workers
 from flue_workers.ledger.db.transaction import Transaction
-from flue_workers.ledger.instances import schedules
-from flue_workers.ledger.rows import Claim, Firing
+from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.submissions import recovery, settling
 from flue_workers.ledger.submissions.recovery import Cause
 
@@ -41,20 +40,12 @@ class Membership:
         self._is_draining = False
         self._has_broker = True
 
-    def report(self, job: Claim | Firing, cause: Cause) -> None:
-        """A job ended without saying how."""
-        if isinstance(job, Claim):
-            self._tell_ledger(lambda tx: recovery.release(tx, job, cause))
-        elif cause == "timed_out":
-            self._tell_ledger(lambda tx: schedules.finish(tx, job))
-        else:
-            self._tell_ledger(lambda tx: schedules.release(tx, job, blamed=cause != "bystander"))
+    def report(self, claim: Claim, cause: Cause) -> None:
+        """An attempt ended without saying how."""
+        self._tell_ledger(lambda tx: recovery.release(tx, claim, cause))
 
-    def revoke(self, job: Claim | Firing) -> None:
-        if isinstance(job, Claim):
-            self._tell_ledger(lambda tx: settling.abort_submission(tx, job.instance, job.submission))
-        else:
-            self._tell_ledger(lambda tx: schedules.finish(tx, job))
+    def revoke(self, claim: Claim) -> None:
+        self._tell_ledger(lambda tx: settling.abort_submission(tx, claim.instance, claim.submission))
 
     def drain(self) -> None:
         self._is_draining = True
@@ -119,7 +110,7 @@ class Membership:
 
     async def _renew_locks(self, held: Callable[[], list[Claim]]) -> None:
         while True:
-            self._runtime.locks.renew([(claim.instance, claim.fence) for claim in held()])
+            self._runtime.locks.renew([(claim.submission, claim.fence) for claim in held()])
             await asyncio.sleep(self._interval)
 
     async def _watch_broker(self) -> None:

@@ -1,5 +1,6 @@
 """The `Instance` that user code is given. Every write passes the fence of whoever holds it."""
 
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -13,7 +14,6 @@ from flue_workers.engine import crash_points
 from flue_workers.engine.calling import call
 from flue_workers.engine.dispatch.admission import prepared
 from flue_workers.engine.instance.broadcasts import frame_text
-from flue_workers.engine.instance.schedule_spec import described, timing
 from flue_workers.engine.instance.scope import Scope, running_scope
 from flue_workers.engine.instance.state import Edit
 from flue_workers.engine.runtime import Runtime
@@ -22,10 +22,12 @@ from flue_workers.ids import new_id
 from flue_workers.instance import Child, Instance, Schedule, running_instance
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import deletion, instances, schedules, state
-from flue_workers.ledger.instances.instances import Authority
+from flue_workers.ledger.instances.schedules import ScheduleRequest, ScheduleRow
 from flue_workers.ledger.instances.state import Contents
-from flue_workers.ledger.submissions import admission, settling
+from flue_workers.ledger.submissions import admission, fence, settling
 from flue_workers.ledger.submissions.admission import AdmitRequest
+from flue_workers.ledger.submissions.fence import Authority
+from flue_workers.schedule_spec import ScheduleSpec
 
 T = TypeVar("T")
 
@@ -97,12 +99,12 @@ class LiveInstance(Instance):
             raise TypeError(f"A message is text, not {type(body).__name__}.")
         scope, limits = running_scope.get(), self._runtime.settings
         key = idempotency_key or (scope.key("submit", self.uid, body) if scope else None)
-        sending = AdmitRequest(
+        request = AdmitRequest(
             agent=self.definition, message=Message(body), idempotency_key=key, when_busy=when_busy
         )
-        sending = await prepared(self._runtime, sending)
+        request = await prepared(self._runtime, request)
         admitted = await self._write(
-            lambda tx, held: admission.admit_to(tx, instances.hold(tx, held), sending, limits)
+            lambda tx, held: admission.admit_to(tx, fence.hold(tx, held), request, limits)
         )
         return admitted.submission_id
 
@@ -115,16 +117,17 @@ class LiveInstance(Instance):
         scope = self._own_scope("step")
         key = scope.key("step", name)
         if key not in scope.steps:
+            began = time.monotonic()
             result = await call(fn, key)
             crash_points.reached("step_ran")
-            await scope.save_step(key, jsonable(result))
+            await scope.save_step(key, name, jsonable(result), time.monotonic() - began)
             crash_points.reached("step_result")
         # The stored form even the first time, so that a rerun sees nothing different.
         return cast(T, loads(dumps(scope.steps[key])))
 
     async def broadcast(self, message: Any) -> None:
         text = frame_text(message)
-        await self._write(instances.hold, readonly_too=True)
+        await self._write(fence.hold, readonly_too=True)
         self._runtime.broadcasts.send(self.uid, text)
 
     async def schedule(
@@ -137,21 +140,25 @@ class LiveInstance(Instance):
         every: float | timedelta | None = None,
         cron: str | None = None,
         timezone: str = "UTC",
+        key: str | None = None,
     ) -> Schedule:
         name = callback if isinstance(callback, str) else callback.__name__
         if name not in self.definition.callbacks:
             raise ValueError(
                 f"The agent {self.agent!r} has no callback {name!r}. Mark it with @agent.callback."
             )
-        when, data = timing(at, delay, every, cron, timezone), jsonable(payload)
+        if key is not None and not (isinstance(key, str) and is_storable(key)):
+            raise ValueError("A schedule's key is text, without NUL or a lone surrogate.")
         scope, most = running_scope.get(), self._runtime.settings.max_schedules
-        schedule_id = f"sched_{scope.key('schedule', self.uid, name)}" if scope else new_id("sched")
-        timeout = self.definition.timeout
-        return described(
-            await self._write(
-                lambda tx, held: schedules.add(tx, held, schedule_id, name, data, when, timeout, most)
-            )
+        request = ScheduleRequest(
+            id=f"sched_{scope.key('schedule', self.uid, name)}" if scope else new_id("sched"),
+            callback=name,
+            payload=jsonable(payload),
+            spec=ScheduleSpec.parse(at=at, delay=delay, every=every, cron=cron, timezone=timezone),
+            timeout=self.definition.timeout,
+            key=key,
         )
+        return described(await self._write(lambda tx, held: schedules.add(tx, held, request, most)))
 
     async def schedules(self) -> list[Schedule]:
         return [described(row) for row in await self._runtime.read(schedules.of_instance, self.uid)]
@@ -180,7 +187,7 @@ class LiveInstance(Instance):
         address.check_depth(limits.max_depth)
 
         def create(tx: Transaction, held: Authority) -> Contents | None:
-            parent = instances.hold(tx, held)
+            parent = fence.hold(tx, held)
             child, _ = instances.lock_or_create(
                 tx, address, parent, max_children=limits.max_children, initial_data=data
             )
@@ -198,7 +205,7 @@ class LiveInstance(Instance):
         address = self.address.child(agent_name, name)
 
         def abort(tx: Transaction, held: Authority) -> bool:
-            instances.hold(tx, held)
+            fence.hold(tx, held)
             return settling.abort_at(tx, address)
 
         return await self._write(abort)
@@ -220,7 +227,7 @@ class LiveInstance(Instance):
 
         def fenced(tx: Transaction) -> T:
             for authority in self._above:
-                instances.hold(tx, authority)
+                fence.hold(tx, authority)
             return verb(tx, self._authority)
 
         return await self._runtime.write(fenced)
@@ -231,3 +238,10 @@ class LiveInstance(Instance):
                 f"{method}() works only on the instance that a tool or callback is running in."
             )
         return scope
+
+
+def described(row: ScheduleRow) -> Schedule:
+    next_at = datetime.fromtimestamp(row.next_at, UTC)
+    return Schedule(
+        row.id, row.callback, loads(row.payload), next_at, row.every, row.cron, row.timezone, row.key
+    )

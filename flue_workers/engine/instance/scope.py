@@ -11,7 +11,7 @@ from flue_workers.conversation.encoding import dumps
 
 
 class Scope(ABC):
-    """One tool call, or one firing of a schedule. Running it again yields the same keys."""
+    """One tool call, or one callback. Running it again yields the same keys."""
 
     def __init__(self, identity: str) -> None:
         self.identity = identity
@@ -28,7 +28,7 @@ class Scope(ABC):
     def steps(self) -> Mapping[str, Any]: ...
 
     @abstractmethod
-    async def save_step(self, key: str, value: Any) -> None: ...
+    async def save_step(self, key: str, name: str, value: Any, seconds: float) -> None: ...
 
     async def emit(self, name: str, data: Any) -> None:
         raise RuntimeError("emit() works only in a tool, while a reply is being written.")

@@ -15,7 +15,7 @@ from flue_workers.errors import LedgerUnavailable, RpcError
 from flue_workers.ids import new_id
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import state
-from flue_workers.ledger.instances.instances import Authority
+from flue_workers.ledger.submissions.fence import Authority
 
 _LONGEST_PAUSE = 0.05
 

@@ -36,10 +36,11 @@ def holdup(tx: Transaction, submission: SubmissionRow, app: App, settings: Setti
 
 def _behind_the_head(tx: Transaction, submission: SubmissionRow) -> Holdup | None:
     instance = instances.get(tx, submission.instance_uid)
-    head = submissions.head(tx, instance) if instance else None
-    if head is None or head.seq >= submission.seq or (submission.status == "joined" and head.has_attempt):
+    head = submissions.oldest_unsettled(tx, instance) if instance else None
+    ahead = (submission.seq or 0) - (head.seq or 0) if head else 0
+    if head is None or ahead <= 0 or (submission.status == "joined" and head.has_attempt):
         return None
-    message = f"It is behind {submission.seq - head.seq} in its conversation, which is at {head.id}."
+    message = f"It is behind {ahead} in its conversation, which is at {head.id}."
     return Holdup("behind", message, [head.id])
 
 

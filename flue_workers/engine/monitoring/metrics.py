@@ -59,7 +59,7 @@ METRICS = (SETTLED, RECOVERIES, FENCED, TOKENS, COST, UNPRICED, DRIVE_PASSES, FI
 class _Silent(NamedTuple):
     """An attempt whose submission has shown no token yet."""
 
-    fence: int
+    claim: Claim
     agent: str
     #: On this process's monotonic clock.
     admitted_at: float
@@ -87,11 +87,11 @@ class Metrics:
         if submission.deadline and not any(chunk["type"] == "message-delta" for chunk in started.chunks):
             # The wait so far is taken on the database's clock, so hosts' clocks do not matter.
             waited = submission.deadline - started.time_left - submission.admitted_at
-            silent = _Silent(started.instance.fence, submission.agent, time.monotonic() - waited)
+            silent = _Silent(submission.claim, submission.agent, time.monotonic() - waited)
             self._silent[submission.instance_uid] = silent
 
     def attempt_ended(self, claim: Claim) -> None:
-        if (silent := self._silent.get(claim.instance)) and silent.fence == claim.fence:
+        if (silent := self._silent.get(claim.instance)) and silent.claim == claim:
             del self._silent[claim.instance]
 
     def after_commit(self, done: Sequence[Effect]) -> None:

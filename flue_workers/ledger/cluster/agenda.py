@@ -1,38 +1,57 @@
-"""One cheap question that tells a drive pass which of its steps have anything to do."""
+"""What is due for the drive. Each question reads an index of only the rows that need attention."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from sqlalchemy import exists, select
+from sqlalchemy import Column, bindparam, exists, select
 
-from flue_workers.ledger.cluster import deliveries, workers
-from flue_workers.ledger.db.transaction import Query, Transaction
-from flue_workers.ledger.instances import schedules
-from flue_workers.ledger.submissions import claims, recovery
-from flue_workers.ledger.waits import waits
+from flue_workers.ledger.cluster import workers
+from flue_workers.ledger.db.query import NOW, Query
+from flue_workers.ledger.db.transaction import Transaction
+from flue_workers.ledger.schema import deliveries, schedules, submissions, waits
+from flue_workers.ledger.submissions import claims
+
+Topic = Literal["waits", "postponed", "overdue", "undelivered", "schedules", "deliveries"]
 
 
 class Agenda(NamedTuple):
     waits: bool
+    postponed: bool
     overdue: bool
-    lapsed_workers: bool
     undelivered: bool
-    ready: bool
     schedules: bool
     deliveries: bool
+    lapsed_workers: bool
+    ready: bool
 
 
-_CONDITIONS = {
-    "waits": exists().where(waits.IS_DUE),
-    "overdue": exists().where(recovery.IS_OVERDUE),
-    "lapsed_workers": exists().where(~workers.IS_ALIVE),
-    "undelivered": exists().where(recovery.IS_UNDELIVERED),
-    "ready": claims.ANY_READY,
-    "schedules": exists().where(schedules.IS_DUE),
-    "deliveries": exists().where(deliveries.IS_DUE),
+#: For each topic, the id that its verb takes and the time at which a row is due.
+_TOPICS: dict[Topic, tuple[Column[str], Column[float]]] = {
+    "waits": (waits.c.instance_uid, waits.c.due_at),
+    "postponed": (submissions.c.id, submissions.c.wake_at),
+    "overdue": (submissions.c.id, submissions.c.deadline),
+    "undelivered": (submissions.c.id, submissions.c.resend_at),
+    "schedules": (schedules.c.id, schedules.c.due_at),
+    "deliveries": (deliveries.c.id, deliveries.c.due_at),
 }
-_AGENDA = Query(select(*(condition.label(name) for name, condition in _CONDITIONS.items())))
+_AGENDA = Query(
+    select(
+        *(exists().where(time <= NOW).label(topic) for topic, (_, time) in _TOPICS.items()),
+        exists().where(~workers.IS_ALIVE).label("lapsed_workers"),
+        claims.ANY_READY.label("ready"),
+    )
+)
+_DUE = {
+    topic: Query(select(key.label("id")).where(time <= NOW).order_by(time).limit(bindparam("most")))
+    for topic, (key, time) in _TOPICS.items()
+}
 
 
 def agenda(tx: Transaction) -> Agenda:
+    """One cheap question that tells a drive pass which of its steps have anything to do."""
     row = tx.rows(_AGENDA)[0]
-    return Agenda(**{name: bool(row[name]) for name in _CONDITIONS})
+    return Agenda(*[bool(row[name]) for name in Agenda._fields])
+
+
+def due(tx: Transaction, topic: Topic, most: int) -> list[str]:
+    """The ids that have been due for longest."""
+    return [row["id"] for row in tx.rows(_DUE[topic], most=most)]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 
 from flue_workers.ids import new_id
-from flue_workers.ledger.db.transaction import NOW, Query, Transaction
+from flue_workers.ledger.db.query import NOW, Query
+from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.schema import deliveries
 
 IS_DUE = deliveries.c.due_at <= NOW

@@ -8,7 +8,8 @@ from sqlalchemy import bindparam, select
 
 from flue_workers.access import Principal
 from flue_workers.ids import new_id
-from flue_workers.ledger.db.transaction import NOW, Query, Row, Transaction
+from flue_workers.ledger.db.query import NOW, Query
+from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.schema import api_keys
 
 KEY_PREFIX = "flk_"

@@ -3,7 +3,8 @@
 from sqlalchemy import bindparam, exists, select
 
 from flue_workers.conversation.encoding import dumps, loads
-from flue_workers.ledger.db.transaction import NOW, Query, Transaction, bound
+from flue_workers.ledger.db.query import NOW, Query, bound
+from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.rows import WorkerRow
 from flue_workers.ledger.schema import submissions, workers
 from flue_workers.ledger.submissions.submissions import IS_RUNNING

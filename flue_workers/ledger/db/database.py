@@ -17,8 +17,6 @@ class Database(ABC):
 
     #: Where it is, without any password.
     location: str
-    #: Whether it runs the statements in `express`.
-    has_express = False
 
     @abstractmethod
     async def write(self, verb: Verb[T]) -> T:
@@ -30,7 +28,7 @@ class Database(ABC):
 
     @abstractmethod
     async def write_statement(self, verb: Verb[T]) -> T:
-        """Like `write`, for a verb that is a single statement on PostgreSQL and so needs no BEGIN.
+        """Like `write`, for a verb that is a single statement and so needs no BEGIN.
 
         It may be run again after a commit that went unanswered.
         """

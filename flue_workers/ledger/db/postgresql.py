@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import asyncpg
 from sqlalchemy import Connection, NullPool, func, select
+from sqlalchemy.util import greenlet_spawn
 
 from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger.db.database import Database, T, Verb
@@ -37,8 +38,6 @@ class _Repeatable(LedgerUnavailable):
 
 
 class PostgreSQL(Database):
-    has_express = True
-
     def __init__(self, url: str, *, connections: int, lease: float) -> None:
         parts = urlsplit(url)
         self.location = f"PostgreSQL at {parts.netloc.rpartition('@')[2]}{parts.path}"
@@ -102,7 +101,7 @@ class PostgreSQL(Database):
             try:
                 if in_transaction:
                     await connection.execute(self._begin)
-                result = await PostgreSQLTransaction(connection).run(verb)
+                result: T = await greenlet_spawn(PostgreSQLTransaction(connection).run, verb)
             except TimeoutError:
                 raise
             except (*_CONNECTION_ERRORS, asyncpg.DeadlockDetectedError) as error:

@@ -17,7 +17,8 @@ from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 
 from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger.db.database import Database, T, Verb
-from flue_workers.ledger.db.transaction import Flavour, Row, Transaction
+from flue_workers.ledger.db.query import Flavour
+from flue_workers.ledger.db.transaction import Row, Transaction
 
 _BUSY_TIMEOUT = 15
 _READERS = 2
@@ -33,6 +34,9 @@ class _Transaction(Transaction):
 
     def _fetch(self, sql: str, values: list[Any]) -> Sequence[Row]:
         return self._connection.execute(sql, values).fetchall()
+
+    def _execute_many(self, sql: str, values: list[list[Any]]) -> None:
+        self._connection.executemany(sql, values)
 
 
 class SQLite(Database):
@@ -56,6 +60,8 @@ class SQLite(Database):
         def run() -> None:
             engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
             with engine.connect() as connection:
+                # SQLite alters a table by copying it and dropping the old one, which must not cascade.
+                connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
                 change(connection)
                 connection.commit()
@@ -82,7 +88,7 @@ class SQLite(Database):
         connection = self._connection()
         with connection:
             connection.execute("BEGIN IMMEDIATE")
-            return verb(_Transaction(connection))
+            return _Transaction(connection).run(verb)
 
     def _connection(self) -> sqlite3.Connection:
         thread = threading.get_ident()

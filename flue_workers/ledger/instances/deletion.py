@@ -4,13 +4,15 @@ from sqlalchemy import Integer, bindparam, literal_column, select
 
 from flue_workers.address import Address
 from flue_workers.conversation.settlements import Settlement
-from flue_workers.ledger.db.transaction import Query, Transaction
+from flue_workers.ledger.db.query import Query
+from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import Deleted, DriveDue
 from flue_workers.ledger.instances import instances
-from flue_workers.ledger.instances.instances import INSTANCE, Authority, instance_row
+from flue_workers.ledger.instances.instances import INSTANCE, instance_row
 from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.schema import instances as table
-from flue_workers.ledger.submissions import submissions, usage
+from flue_workers.ledger.submissions import fence, submissions, usage
+from flue_workers.ledger.submissions.fence import Authority
 from flue_workers.ledger.waits import waits
 
 _DELETED = Settlement("aborted", {"message": "The sub-agent was deleted before it answered."})
@@ -34,10 +36,10 @@ def delete(tx: Transaction, top: InstanceRow) -> None:
     while len(subtree := [instance_row(row) for row in tx.rows(_LOCK_SUBTREE, uid=top.uid)]) != len(locked):
         locked = subtree
     for instance in subtree:
-        if head := submissions.head(tx, instance):
-            usage.add_to_totals(tx, head, usage.of_unsettled(tx, head))
-            if instance.uid == top.uid and head.parent_id is not None:
-                waits.answer_delegation(tx, head, _DELETED)
+        if active := submissions.oldest_unsettled(tx, instance):
+            usage.add_to_totals(tx, active, usage.of_unsettled(tx, active))
+            if instance.uid == top.uid and active.parent_id is not None:
+                waits.answer_delegation(tx, active, _DELETED)
     tx.delete(table, top.uid)
     tx.effects += [Deleted([instance.uid for instance in subtree]), DriveDue()]
 
@@ -45,7 +47,7 @@ def delete(tx: Transaction, top: InstanceRow) -> None:
 def delete_at(tx: Transaction, address: Address, authority: Authority | None = None) -> bool:
     """Delete what lives at `address`, if `authority` still stands. Returns whether anything did."""
     if authority is not None:
-        instances.hold(tx, authority)
+        fence.hold(tx, authority)
     if instance := instances.lock_at(tx, address):
         delete(tx, instance)
     return instance is not None

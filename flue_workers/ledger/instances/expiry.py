@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Column, bindparam, exists, select
 
-from flue_workers.ledger.db.transaction import NOW, Query, Transaction
+from flue_workers.ledger.db.query import NOW, Query
+from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import deletion
 from flue_workers.ledger.instances.deletion import SUBTREE
 from flue_workers.ledger.instances.instances import lock

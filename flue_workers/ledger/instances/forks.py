@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from flue_workers import refusals
 from flue_workers.address import Address
 from flue_workers.conversation import forking
 from flue_workers.definition import AgentDefinition
@@ -43,7 +44,7 @@ def fork(tx: Transaction, request: Fork, limits: Settings) -> Forked:
         tx, request.target, parent, max_children=limits.max_children, initial_data=contents.initial_data
     )
     if not created:
-        raise admission.already_exists(target)
+        raise refusals.instance_exists(target.uid)
     instances.save(tx, target, state=contents.state)
     for number, batch in enumerate(kept, start=1):
         stream.append_locked(tx, target.uid, batch, number)

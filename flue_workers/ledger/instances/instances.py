@@ -1,22 +1,33 @@
 """Finding, locking and creating instances."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import Select, bindparam, func, select
+from sqlalchemy import (
+    ClauseElement,
+    Column,
+    Integer,
+    Select,
+    Text,
+    bindparam,
+    func,
+    literal_column,
+    select,
+    true,
+)
 
+from flue_workers import refusals
 from flue_workers.address import Address
 from flue_workers.conversation.encoding import dumps
-from flue_workers.errors import InstanceDeleted, Refusal, Superseded
 from flue_workers.ids import new_id
-from flue_workers.ledger.db.transaction import NOW, Query, Row, Transaction, bound
-from flue_workers.ledger.rows import Claim, Firing, InstanceRow
-from flue_workers.ledger.schema import instances, schedules
-
-#: What a write acts under: an attempt's claim, a schedule's firing, or just a living instance's `uid`.
-Authority = Claim | Firing | str
+from flue_workers.ledger.db.query import NOW, Flavour, Query
+from flue_workers.ledger.db.transaction import Row, Transaction
+from flue_workers.ledger.rows import InstanceRow
+from flue_workers.ledger.schema import instances
 
 _FIELDS = [field.name for field in fields(InstanceRow)]
+_GIVEN_AT_CREATION = ("uid", "address_key", "tenant", "path", "agent", "parent_uid", "initial_data")
 INSTANCE = select(*(instances.c[name] for name in _FIELDS), NOW.label("now"))
 
 
@@ -25,28 +36,45 @@ def _locking(statement: Select[Any]) -> Query:
     return Query(statement.with_for_update(key_share=True))
 
 
+def _skipping_locked(column: Column[str]) -> Query:
+    return Query(
+        lambda flavour: (
+            INSTANCE.add_columns(column.label("key"))
+            .where(flavour.among(column, "keys"))
+            .with_for_update(of=instances, key_share=True, skip_locked=True)
+        )
+    )
+
+
+def _create(flavour: Flavour) -> ClauseElement:
+    given = flavour.given(**{f"new_{name}": Text for name in _GIVEN_AT_CREATION})
+    zero = literal_column("0", Integer)
+    fixed = {
+        "created_at": NOW,
+        "active_at": NOW,
+        "admitted_seq": zero,
+        "settled_seq": zero,
+        "state_version": zero,
+    }
+    # SQLite cannot parse ON CONFLICT after a SELECT that has no WHERE.
+    rows = select(given, *fixed.values()).where(true())
+    return (
+        flavour.insert(instances)
+        .from_select([*_GIVEN_AT_CREATION, *fixed], rows)
+        .on_conflict_do_nothing(index_elements=["address_key"])
+        .returning(*INSTANCE.selected_columns, instances.c.address_key.label("key"))
+    )
+
+
 _AT = INSTANCE.where(instances.c.address_key == bindparam("key"))
 _WITH_UID = INSTANCE.where(instances.c.uid == bindparam("uid"))
 _FIND, _LOCK_AT = Query(_AT), _locking(_AT)
 _GET, _LOCK = Query(_WITH_UID), _locking(_WITH_UID)
-_TRY_LOCK = Query(
-    lambda flavour: INSTANCE.where(flavour.among(instances.c.uid, "uids")).with_for_update(
-        of=instances, key_share=True, skip_locked=True
-    )
-)
-_CREATE = Query(
-    lambda flavour: (
-        flavour.insert(instances)
-        .values(bound("uid", "address_key", "tenant", "path", "agent", "parent_uid", "initial_data"))
-        .values(created_at=NOW, active_at=NOW, fence=0, admitted_seq=0, settled_seq=0, state_version=0)
-        .on_conflict_do_nothing(index_elements=["address_key"])
-        .returning(*INSTANCE.selected_columns)
-    )
-)
+_TRY_LOCK, _TRY_LOCK_AT = _skipping_locked(instances.c.uid), _skipping_locked(instances.c.address_key)
+_CREATE = Query(_create)
 _OF_PARENT = instances.c.parent_uid == bindparam("uid")
 _CHILDREN = Query(INSTANCE.where(_OF_PARENT).order_by(instances.c.created_at, instances.c.uid))
 _CHILD_COUNT = Query(select(func.count().label("count")).where(_OF_PARENT))
-_SCHEDULE_FENCE = Query(select(schedules.c.fence).where(schedules.c.id == bindparam("id")))
 
 
 def instance_row(row: Row) -> InstanceRow:
@@ -76,27 +104,43 @@ def lock(tx: Transaction, uid: str) -> InstanceRow | None:
     return _one(tx, _LOCK, uid=uid)
 
 
-def try_lock(tx: Transaction, uids: list[str]) -> dict[str, InstanceRow]:
-    """Lock those that can be had without waiting."""
-    rows = tx.rows(_TRY_LOCK, uids=uids)
+def _by_key(tx: Transaction, rows: Sequence[Row]) -> dict[str, InstanceRow]:
     if rows:
         tx.note_time(rows[0])
-    return {row["uid"]: instance_row(row) for row in rows}
+    return {row["key"]: instance_row(row) for row in rows}
 
 
-def hold(tx: Transaction, authority: Authority) -> InstanceRow:
-    """Lock the instance, provided that `authority` still stands. This is the fence."""
-    uid = authority if isinstance(authority, str) else authority.instance
-    if (instance := lock(tx, uid)) is None:
-        raise InstanceDeleted(f"Instance {uid} was deleted.")
-    if isinstance(authority, Claim) and instance.fence != authority.fence:
-        raise Superseded(f"The claim on {authority.submission} has ended.")
-    if isinstance(authority, Firing):
-        # A callback may cancel its own schedule and carry on.
-        schedule = tx.row(_SCHEDULE_FENCE, id=authority.schedule)
-        if schedule is not None and schedule["fence"] != authority.fence:
-            raise Superseded(f"The firing of {authority.schedule} has ended.")
-    return instance
+def try_lock(tx: Transaction, uids: list[str]) -> dict[str, InstanceRow]:
+    """Lock those that can be had without waiting, and give them by `uid`."""
+    return _by_key(tx, tx.rows(_TRY_LOCK, keys=uids) if uids else [])
+
+
+def try_lock_at(tx: Transaction, address_keys: list[str]) -> dict[str, InstanceRow]:
+    """Like `try_lock`, by address key."""
+    return _by_key(tx, tx.rows(_TRY_LOCK_AT, keys=address_keys))
+
+
+def create_many(
+    tx: Transaction, wanted: Sequence[tuple[Address, Any]], parent: InstanceRow | None
+) -> dict[str, InstanceRow]:
+    """Create each address with its initial data, unless it exists. Gives the new ones by address key."""
+    if not wanted:
+        return {}
+    # Sorted, so that two transactions that create the same instances cannot deadlock.
+    rows = [
+        (
+            new_id("inst"),
+            address.key,
+            address.tenant,
+            address.path,
+            address.agent,
+            parent and parent.uid,
+            dumps(data),
+        )
+        for address, data in sorted(wanted, key=lambda each: each[0].key)
+    ]
+    columns = zip(_GIVEN_AT_CREATION, zip(*rows, strict=True), strict=True)
+    return _by_key(tx, tx.rows(_CREATE, **{f"new_{name}": list(values) for name, values in columns}))
 
 
 def save(tx: Transaction, instance: InstanceRow, **changes: Any) -> None:
@@ -119,20 +163,9 @@ def lock_or_create(
     """Lock the instance under `parent`, which the caller holds. Also says whether it is new."""
     while (instance := lock_at(tx, address)) is None:
         if parent is not None and tx.rows(_CHILD_COUNT, uid=parent.uid)[0]["count"] >= max_children:
-            raise Refusal(409, "too_many_children", f"An instance has at most {max_children} children.")
-        created = _one(
-            tx,
-            _CREATE,
-            uid=new_id("inst"),
-            address_key=address.key,
-            tenant=address.tenant,
-            path=address.path,
-            agent=address.agent,
-            parent_uid=parent and parent.uid,
-            initial_data=dumps(initial_data),
-        )
-        if created is not None:
-            return created, True
+            raise refusals.too_many_children(max_children)
+        if created := create_many(tx, [(address, initial_data)], parent):
+            return created[address.key], True
     return instance, False
 
 
@@ -150,7 +183,6 @@ def reach(
                 tx, hop, instance, max_children=max_children, initial_data=data
             )
         elif (instance := lock_at(tx, hop)) is None:
-            message = f"There is no instance at {hop.path}, and a request cannot create one."
-            raise Refusal(404, "agent_instance_not_found", message)
+            raise refusals.not_creatable(hop.path)
     assert instance is not None
     return instance, created

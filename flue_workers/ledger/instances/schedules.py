@@ -1,40 +1,40 @@
-"""Schedules, and the claims on their firings."""
+"""Schedules. One that is due becomes a submission of the kind `callback`, which runs like any other.
 
-import logging
+A schedule has one unsettled submission at most. It is not due again until that has settled.
+"""
+
 from dataclasses import dataclass, fields
-from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
-from cronsim import CronSim
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, func, literal_column, select
 
-from flue_workers.conversation.encoding import dumps, loads
-from flue_workers.errors import Refusal, Superseded
-from flue_workers.ledger.db.transaction import NOW, Query, Row, Transaction
-from flue_workers.ledger.effects import DriveDue, FiringDue
-from flue_workers.ledger.instances import instances, state
-from flue_workers.ledger.instances.instances import Authority
-from flue_workers.ledger.instances.state import Contents
-from flue_workers.ledger.rows import Firing, InstanceRow, WorkerRow
-from flue_workers.ledger.schema import schedules
-from flue_workers.ledger.submissions.claims import RESEND_AFTER
+from flue_workers import refusals
+from flue_workers.conversation.encoding import Json, dumps, loads
+from flue_workers.ids import new_id
+from flue_workers.ledger.db.query import NOW, Query, constant
+from flue_workers.ledger.db.transaction import Row, Transaction
+from flue_workers.ledger.effects import DriveDue
+from flue_workers.ledger.rows import SubmissionRow
+from flue_workers.ledger.schema import instances, schedules, submissions
+from flue_workers.ledger.submissions import fence
+from flue_workers.ledger.submissions.fence import Authority
+from flue_workers.schedule_spec import ScheduleSpec
 
-log = logging.getLogger(__name__)
-
-_CHECK_EVERY = 1.5
-#: Beat ticks every second, so a check that comes later than this was held up.
-_LATE = 1.0
-_MAX_CRASHES = 3
+#: Crashes after which a callback is given up on.
+MAX_ATTEMPTS = 3
+#: An instance keeps this many of its latest callbacks' records, since a schedule may make ten a second.
+KEPT_CALLBACKS = 100
 
 
-@dataclass(frozen=True)
-class Timing:
-    at: float | None = None
-    delay: float | None = None
-    every: float | None = None
-    cron: str | None = None
-    timezone: str | None = None
+@dataclass(frozen=True, kw_only=True)
+class ScheduleRequest:
+    id: str
+    callback: str
+    payload: Any
+    spec: ScheduleSpec
+    timeout: float
+    #: Replaces the instance's schedule that has this key.
+    key: str | None = None
 
 
 @dataclass
@@ -44,64 +44,82 @@ class ScheduleRow:
     agent: str
     callback: str
     payload: str
+    key: str | None
     every: float | None
     cron: str | None
     timezone: str | None
     timeout: float
     next_at: float
-    due_at: float
-    fence: int = 0
-    worker_id: str | None = None
-    run_id: str | None = None
-    deadline: float | None = None
-    crashes: int = 0
-    steps: str = "{}"
+    due_at: float | None
+
+    @property
+    def recurrence(self) -> ScheduleSpec:
+        return ScheduleSpec(every=self.every, cron=self.cron, timezone=self.timezone)
 
 
-IS_DUE = schedules.c.due_at <= NOW
-
-_UNCLAIMED = {"worker_id": None, "run_id": None, "deadline": None}
-_OF_INSTANCE = schedules.c.instance_uid == bindparam("uid")
-_GET = Query(select(schedules).where(schedules.c.id == bindparam("id"), _OF_INSTANCE))
-_LIST = Query(select(schedules).where(_OF_INSTANCE).order_by(schedules.c.next_at, schedules.c.id))
+_of, _runs = schedules.c, submissions.c
+_OF_INSTANCE = _of.instance_uid == bindparam("uid")
+_LIST = Query(select(schedules).where(_OF_INSTANCE).order_by(_of.next_at, _of.id))
 _COUNT = Query(select(func.count().label("count")).where(_OF_INSTANCE))
-_DUE = Query(select(schedules).where(IS_DUE).order_by(schedules.c.due_at).limit(bindparam("most")))
+_ALIKE = Query(
+    select(schedules).where(
+        _OF_INSTANCE,
+        (_of.id == bindparam("id"))
+        | (_of.key == bindparam("key"))
+        | ((_of.callback == bindparam("callback")) & (_of.every.is_not(None) | _of.cron.is_not(None))),
+    )
+)
+_CANCEL = Query(schedules.delete().where(_of.id == bindparam("id"), _OF_INSTANCE).returning(_of.id))
+_LOCK = Query(
+    lambda flavour: select(schedules).where(flavour.among(_of.id, "ids")).with_for_update(of=schedules)
+)
+_LOCK_DUE = Query(
+    lambda flavour: (
+        select(schedules, instances.c.tenant, NOW.label("now"))
+        .join_from(schedules, instances)
+        .where(flavour.among(_of.id, "ids"), _of.due_at <= NOW)
+        .with_for_update(of=schedules, skip_locked=True)
+        .suffix_with(f"FOR KEY SHARE OF {instances.name} SKIP LOCKED", dialect="postgresql")
+    )
+)
+_OLD_CALLBACKS = (
+    select(_runs.id)
+    .where(_runs.instance_uid == bindparam("uid"), _runs.seq.is_(None), _runs.status == constant("settled"))
+    .order_by(_runs.settled_at.desc())
+    .offset(literal_column(str(KEPT_CALLBACKS)))
+    .correlate(None)
+)
+_FORGET_OLD_CALLBACKS = Query(submissions.delete().where(_runs.id.in_(_OLD_CALLBACKS)))
 
 
 def _schedule_row(row: Row) -> ScheduleRow:
     return ScheduleRow(*[row[field.name] for field in fields(ScheduleRow)])
 
 
-def next_cron_time(expression: str, timezone: str, after: float) -> float | None:
-    moment = next(CronSim(expression, datetime.fromtimestamp(after, ZoneInfo(timezone))), None)
-    return moment.timestamp() if moment else None
-
-
-def add(
-    tx: Transaction,
-    authority: Authority,
-    schedule_id: str,
-    callback: str,
-    payload: Any,
-    timing: Timing,
-    timeout: float,
-    most: int,
-) -> ScheduleRow:
-    """Adding an id that exists returns that schedule, so a rerun of the caller adds nothing."""
-    instance = instances.hold(tx, authority)
-    if existing := _get(tx, instance.uid, schedule_id):
-        return existing
+def add(tx: Transaction, authority: Authority, request: ScheduleRequest, most: int) -> ScheduleRow:
+    """Asking again for a schedule that exists returns it, so a rerun of the caller adds nothing."""
+    instance, spec = fence.hold(tx, authority), request.spec
+    for row in tx.rows(_ALIKE, uid=instance.uid, id=request.id, key=request.key, callback=request.callback):
+        if _fulfils(existing := _schedule_row(row), request):
+            return existing
+        if request.key is not None and existing.key == request.key:
+            tx.delete(schedules, existing.id)
     if tx.rows(_COUNT, uid=instance.uid)[0]["count"] >= most:
-        raise Refusal(409, "too_many_schedules", f"An instance has at most {most} schedules.")
-    if timing.cron and timing.timezone:
-        first = next_cron_time(timing.cron, timing.timezone, tx.now)
-    else:
-        first = tx.now + (timing.delay or timing.every or 0) if timing.at is None else timing.at
-    if first is None:
-        raise ValueError(f"The cron expression {timing.cron!r} never matches.")
-    repeat = (timing.every, timing.cron, timing.timezone)
+        raise refusals.too_many_schedules(most)
+    first = spec.first_time(tx.now)
     schedule = ScheduleRow(
-        schedule_id, instance.uid, instance.agent, callback, dumps(payload), *repeat, timeout, first, first
+        id=request.id,
+        instance_uid=instance.uid,
+        agent=instance.agent,
+        callback=request.callback,
+        payload=dumps(request.payload),
+        key=request.key,
+        every=spec.every,
+        cron=spec.cron,
+        timezone=spec.timezone,
+        timeout=request.timeout,
+        next_at=first,
+        due_at=first,
     )
     tx.insert(schedules, **vars(schedule))
     if first <= tx.now:
@@ -109,128 +127,82 @@ def add(
     return schedule
 
 
+def _fulfils(schedule: ScheduleRow, request: ScheduleRequest) -> bool:
+    """A schedule that fires once equals only itself: two reminders may well look alike."""
+    return schedule.id == request.id or (
+        schedule.recurrence == request.spec
+        and (schedule.key, schedule.callback) == (request.key, request.callback)
+        and loads(schedule.payload) == request.payload
+    )
+
+
 def of_instance(tx: Transaction, uid: str) -> list[ScheduleRow]:
     return [_schedule_row(row) for row in tx.rows(_LIST, uid=uid)]
 
 
 def cancel(tx: Transaction, authority: Authority, schedule_id: str) -> bool:
-    found = _get(tx, instances.hold(tx, authority).uid, schedule_id)
-    if found:
-        tx.delete(schedules, schedule_id)
-    return found is not None
+    """A callback that is running carries on. One that has not started, or would rerun, is aborted."""
+    return tx.row(_CANCEL, id=schedule_id, uid=fence.hold(tx, authority).uid) is not None
 
 
-def due(tx: Transaction, most: int) -> list[ScheduleRow]:
-    return [_schedule_row(row) for row in tx.rows(_DUE, most=most)]
-
-
-def fire(tx: Transaction, seen: ScheduleRow, workers: list[WorkerRow], chosen: str | None) -> None:
-    """Claim a due firing for the `chosen` worker, or check on the one that is under way."""
-    instance = instances.lock(tx, seen.instance_uid)
-    if instance is None or (schedule := _get(tx, instance.uid, seen.id)) is None or schedule.due_at > tx.now:
-        return
-    holder = next((worker for worker in workers if worker.id == schedule.worker_id), None)
-    if schedule.run_id is not None:
-        if schedule.deadline is not None and schedule.deadline <= tx.now:
-            log.warning("Callback %s of %s ran out of time.", schedule.callback, instance.path)
-            _advance(tx, schedule)
-        elif tx.now - schedule.due_at > _LATE:
-            # The ledger may have been down, and then its worker has had no chance of a heartbeat yet.
-            _save(tx, schedule, due_at=tx.now + _CHECK_EVERY)
-        elif holder is None or not holder.alive:
-            _release(tx, schedule, blamed=True)
-        else:
-            _save(tx, schedule, due_at=tx.now + _CHECK_EVERY)
-    elif holder is not None and holder.takes(schedule.agent):
-        _send(tx, instance, schedule, holder.id)
-    elif chosen is not None:
-        _save(tx, schedule, fence=schedule.fence + 1, worker_id=chosen)
-        _send(tx, instance, schedule, chosen)
-    else:
-        _save(tx, schedule, due_at=tx.now + _CHECK_EVERY)
-
-
-def start(tx: Transaction, firing: Firing, run_id: str) -> tuple[ScheduleRow, Contents]:
-    """Take up a firing. Of all the deliveries of its message, only the first to get here may."""
-    schedule = _held(tx, firing)
-    if schedule is None or schedule.run_id not in (None, run_id):
-        raise Superseded(f"The firing of {firing.schedule} is cancelled or already taken up.")
-    _save(tx, schedule, run_id=run_id, deadline=tx.now + schedule.timeout, due_at=tx.now + _CHECK_EVERY)
-    contents = state.contents(tx, firing.instance)
-    assert contents is not None
-    return schedule, contents
-
-
-def save_step(tx: Transaction, firing: Firing, key: str, value: Any) -> None:
-    instances.hold(tx, firing)
-    if schedule := _get(tx, firing.instance, firing.schedule):
-        _save(tx, schedule, steps=dumps({**loads(schedule.steps), key: value}))
-
-
-def finish(tx: Transaction, firing: Firing, *, remove: bool = False) -> None:
-    if schedule := _held(tx, firing):
-        if remove:
-            tx.delete(schedules, schedule.id)
-        else:
-            _advance(tx, schedule)
-
-
-def release(tx: Transaction, firing: Firing, *, blamed: bool) -> None:
-    """The firing was cut off, so it is due again."""
-    if schedule := _held(tx, firing):
-        _release(tx, schedule, blamed=blamed)
-
-
-def _release(tx: Transaction, schedule: ScheduleRow, *, blamed: bool) -> None:
-    if schedule.crashes + blamed >= _MAX_CRASHES:
-        log.error(
-            "Callback %s was cut off %d times, so this firing is dropped.", schedule.callback, _MAX_CRASHES
-        )
-        _advance(tx, schedule)
-    else:
-        _save(
+def fire(tx: Transaction, ids: list[str]) -> int:
+    """Make a submission of each of these schedules that is due. Returns how many."""
+    rows = tx.rows(_LOCK_DUE, ids=ids)
+    for row in rows:
+        tx.note_time(row)
+        schedule = _schedule_row(row)
+        # The identity seeds the callback's step keys, which therefore differ from tick to tick.
+        call = {"payload": loads(schedule.payload), "identity": f"{schedule.id} {schedule.next_at!r}"}
+        enqueue_callback(
             tx,
-            schedule,
-            fence=schedule.fence + 1,
-            crashes=schedule.crashes + blamed,
-            due_at=tx.now,
-            **_UNCLAIMED,
+            {"body": schedule.callback, "files": [], **call},
+            instance_uid=schedule.instance_uid,
+            tenant=row["tenant"],
+            agent=schedule.agent,
+            timeout=schedule.timeout,
+            schedule_id=schedule.id,
         )
-        tx.effects.append(DriveDue())
+        tx.update(schedules, schedule.id, due_at=None)
+    for uid in sorted({row["instance_uid"] for row in rows}):
+        tx.change(submissions, _FORGET_OLD_CALLBACKS, uid=uid)
+    return len(rows)
 
 
-def _advance(tx: Transaction, schedule: ScheduleRow) -> None:
-    """Move to the first tick after now, so that any that were missed collapse into the one just run."""
-    next_at = None
-    if schedule.every:
-        next_at = schedule.next_at + ((tx.now - schedule.next_at) // schedule.every + 1) * schedule.every
-    elif schedule.cron and schedule.timezone:
-        next_at = next_cron_time(schedule.cron, schedule.timezone, tx.now)
-    if next_at is None:
-        tx.delete(schedules, schedule.id)
-    else:
-        fresh = {"fence": schedule.fence + 1, "crashes": 0, "steps": "{}"}
-        _save(tx, schedule, next_at=next_at, due_at=next_at, **fresh, **_UNCLAIMED)
-
-
-def _send(tx: Transaction, instance: InstanceRow, schedule: ScheduleRow, worker_id: str) -> None:
-    _save(tx, schedule, due_at=tx.now + RESEND_AFTER)
-    firing = Firing(schedule.id, instance.uid, schedule.fence)
-    tx.effects.append(
-        FiringDue(firing, worker_id, instance.path, schedule.timeout, isolate=schedule.crashes > 0)
+def enqueue_callback(
+    tx: Transaction,
+    message: Json,
+    *,
+    instance_uid: str,
+    tenant: str,
+    agent: str,
+    timeout: float,
+    schedule_id: str | None,
+) -> str:
+    """A callback is ready at once. It runs beside its instance's messages, not in their order."""
+    submission = SubmissionRow(
+        id=new_id("sub"),
+        kind="callback",
+        instance_uid=instance_uid,
+        tenant=tenant,
+        agent=agent,
+        schedule_id=schedule_id,
+        status="ready",
+        timeout=timeout,
+        max_attempts=MAX_ATTEMPTS,
+        admitted_at=tx.now,
+        ready_at=tx.now,
     )
+    tx.insert(submissions, **vars(submission), message=dumps(message))
+    tx.effects.append(DriveDue())
+    return submission.id
 
 
-def _held(tx: Transaction, firing: Firing) -> ScheduleRow | None:
-    schedule = instances.lock(tx, firing.instance) and _get(tx, firing.instance, firing.schedule)
-    return schedule if schedule and schedule.fence == firing.fence else None
-
-
-def _get(tx: Transaction, uid: str, schedule_id: str) -> ScheduleRow | None:
-    row = tx.row(_GET, id=schedule_id, uid=uid)
-    return None if row is None else _schedule_row(row)
-
-
-def _save(tx: Transaction, schedule: ScheduleRow, **changes: Any) -> None:
-    vars(schedule).update(changes)
-    tx.update(schedules, schedule.id, **changes)
+def advance(tx: Transaction, ids: list[str]) -> None:
+    """Their callbacks have settled. Ticks that passed meanwhile collapse into the one just run."""
+    finished = []
+    for schedule in map(_schedule_row, tx.rows(_LOCK, ids=ids) if ids else ()):
+        if (next_at := schedule.recurrence.next_time(schedule.next_at, tx.now)) is None:
+            finished.append(schedule.id)
+        else:
+            tx.update(schedules, schedule.id, next_at=next_at, due_at=next_at)
+    tx.delete(schedules, *finished)

@@ -8,14 +8,13 @@ import hashlib
 
 from sqlalchemy import bindparam, literal_column, select
 
+from flue_workers import refusals
 from flue_workers.address import Address
-from flue_workers.errors import Refusal
-from flue_workers.ledger.db.transaction import NOW, Query, Transaction, bound
+from flue_workers.ledger.db.query import NOW, Query, bound
+from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import instances
 from flue_workers.ledger.rows import InstanceRow
-from flue_workers.ledger.schema import visits
-
-DELETED_REASON = "Sub-agent deleted"
+from flue_workers.ledger.schema import socket_clients
 
 #: A live instance remembers this many of its latest visitors, and all those seen within `_RECENT` seconds.
 KEPT = 1000
@@ -23,41 +22,41 @@ _RECENT = 3600
 #: How often an open socket's visit must be renewed, so that it always counts as recent.
 RENEW_EVERY = 600
 
-_OF_INSTANCE = visits.c.instance_uid == bindparam("uid")
+_OF_INSTANCE = socket_clients.c.instance_uid == bindparam("uid")
 _FIND = Query(
-    select(visits.c.instance_uid).where(
-        visits.c.address_key == bindparam("key"), visits.c.client_id == bindparam("client")
+    select(socket_clients.c.instance_uid).where(
+        socket_clients.c.address_key == bindparam("key"), socket_clients.c.client_id == bindparam("client")
     )
 )
 _RECORD = Query(
     lambda flavour: (
-        flavour.insert(visits)
+        flavour.insert(socket_clients)
         .values(**bound("address_key", "client_id", "instance_uid"), seen_at=NOW)
         .on_conflict_do_update(index_elements=["address_key", "client_id"], set_={"seen_at": NOW})
     )
 )
 _RENEW = Query(
     lambda flavour: (
-        visits.update()
+        socket_clients.update()
         .where(
-            flavour.among(visits.c.instance_uid, "uids"),
-            flavour.among(visits.c.client_id, "clients", filters=True),
+            flavour.among(socket_clients.c.instance_uid, "uids"),
+            flavour.among(socket_clients.c.client_id, "clients", filters=True),
         )
         .values(seen_at=NOW)
     )
 )
 _OLDEST_KEPT = (
-    select(visits.c.seen_at)
+    select(socket_clients.c.seen_at)
     .where(_OF_INSTANCE)
-    .order_by(visits.c.seen_at.desc())
+    .order_by(socket_clients.c.seen_at.desc())
     .limit(literal_column("1"))
     .offset(literal_column(str(KEPT - 1)))
     .correlate(None)
     .scalar_subquery()
 )
 _FORGET = Query(
-    visits.delete().where(
-        _OF_INSTANCE, visits.c.seen_at < bindparam("before"), visits.c.seen_at < _OLDEST_KEPT
+    socket_clients.delete().where(
+        _OF_INSTANCE, socket_clients.c.seen_at < bindparam("before"), socket_clients.c.seen_at < _OLDEST_KEPT
     )
 )
 
@@ -65,7 +64,7 @@ _FORGET = Query(
 def refuse_if_outlived(tx: Transaction, address: Address, client_id: str) -> None:
     visit = tx.row(_FIND, key=address.key, client=_stored(client_id))
     if visit is not None and visit["instance_uid"] is None:
-        raise Refusal(410, "instance_deleted", DELETED_REASON)
+        raise refusals.instance_deleted()
 
 
 def enter(

@@ -10,11 +10,14 @@ from sqlalchemy import bindparam, select
 
 from flue_workers.address import Address
 from flue_workers.conversation.encoding import loads
-from flue_workers.ledger.db.transaction import NOW, Query, Transaction
+from flue_workers.ledger.db.query import NOW, Query
+from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import StateChanged
-from flue_workers.ledger.instances.instances import INSTANCE, Authority, find, hold, instance_row
+from flue_workers.ledger.instances.instances import INSTANCE, find, instance_row
 from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.schema import instances
+from flue_workers.ledger.submissions import fence
+from flue_workers.ledger.submissions.fence import Authority
 
 
 class Contents(NamedTuple):
@@ -80,7 +83,7 @@ def latest(tx: Transaction, uids: list[str]) -> list[tuple[str, int, str]]:
 
 def lock(tx: Transaction, authority: Authority, token: str, lease: float) -> tuple[int, str | None] | None:
     """Take the lease and read the version and state, unless another edit holds it."""
-    instance = hold(tx, authority)
+    instance = fence.hold(tx, authority)
     row = tx.row(_LOCK, _uid=instance.uid, token=token, lease=lease)
     return None if row is None else (instance.state_version, row["state"])
 
@@ -94,7 +97,7 @@ def unlock(tx: Transaction, uid: str, token: str) -> None:
 
 
 def write(tx: Transaction, authority: Authority, token: str, state: str) -> int:
-    uid = hold(tx, authority).uid
+    uid = fence.hold(tx, authority).uid
     if (row := tx.row(_WRITE, _uid=uid, token=token, new=state)) is None:
         raise StateLockLost("Another edit took over the state while this one was stalled.")
     version: int = row["state_version"]

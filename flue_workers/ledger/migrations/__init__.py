@@ -6,10 +6,11 @@ from sqlalchemy import ClauseElement, Connection, column, func, literal_column, 
 
 from flue_workers.errors import SetupError
 from flue_workers.ledger.db.database import Database
-from flue_workers.ledger.db.transaction import Flavour, Query, Transaction, constant
+from flue_workers.ledger.db.query import Flavour, Query, constant
+from flue_workers.ledger.db.transaction import Transaction
 
 #: Every revision that this release knows, the newest last.
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 VERSION_TABLE = "flue_schema_version"
 
 

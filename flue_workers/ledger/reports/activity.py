@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, select, union_all
 
-from flue_workers.ledger.db.transaction import Query, Transaction, constant
+from flue_workers.ledger.db.query import Query, constant
+from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.reports.keyset import newest_first
 from flue_workers.ledger.schema import attempts, submissions, waits
 from flue_workers.ledger.waits.waits import IS_OPEN

@@ -21,7 +21,9 @@ from sqlalchemy import (
 )
 
 from flue_workers.conversation.encoding import Json, dumps, present
-from flue_workers.ledger.db.transaction import Query, Row, Transaction, constant
+from flue_workers.conversation.waits import Wait
+from flue_workers.ledger.db.query import Query, constant
+from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.reports import summaries
 from flue_workers.ledger.reports.keyset import newest_first
 from flue_workers.ledger.reports.summaries import InstanceSummary, SubmissionSummary
@@ -56,7 +58,7 @@ class Page(NamedTuple, Generic[T]):
 
 
 class OpenRequest(NamedTuple):
-    wait: waits.Wait
+    wait: Wait
     tenant: str
 
 
@@ -89,6 +91,7 @@ _UNSETTLED = (
         _head, _behind, (_behind.c.instance_uid == _head.c.instance_uid) & (_behind.c.seq >= _head.c.seq)
     )
     .where(_head.c.status.in_([constant("ready"), constant("running"), constant("waiting")]))
+    .where(_head.c.seq.is_not(None))
     .cte("unsettled")
     .prefix_with("MATERIALIZED")
 )

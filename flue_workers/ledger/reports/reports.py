@@ -1,7 +1,12 @@
 """What the API tells about one submission or instance."""
 
-from flue_workers.conversation.encoding import Json, loads, present, timestamp
-from flue_workers.ledger.db.transaction import Query, Row, Transaction, constant
+from typing import NamedTuple
+
+from flue_workers.conversation.timeline import Attempt
+from flue_workers.conversation.usage import Usage
+from flue_workers.conversation.waits import Wait
+from flue_workers.ledger.db.query import Query, constant
+from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances.deletion import SUBTREE
 from flue_workers.ledger.rows import InstanceRow, SubmissionRow
 from flue_workers.ledger.schema import waits as waits_table
@@ -18,42 +23,23 @@ _OPEN_REQUESTS = Query(
 )
 
 
-def summary(submission: SubmissionRow) -> Json:
-    return present(
-        submissionId=submission.id,
-        status=PUBLIC_STATUS.get(submission.status, submission.status),
-        outcome=submission.outcome,
-        error=submission.error and loads(submission.error),
-        answeredBySubmissionId=submission.answered_by,
-        admittedAt=timestamp(submission.admitted_at),
-        settledAt=submission.settled_at and timestamp(submission.settled_at),
-        deadline=submission.deadline and timestamp(submission.deadline),
-    )
+class SubmissionReport(NamedTuple):
+    submission: SubmissionRow
+    attempts: list[Attempt]
+    usage: Usage
+    #: With that of the work that it delegated.
+    total_usage: Usage
 
 
-def submission_report(tx: Transaction, instance: InstanceRow, submission_id: str) -> Json | None:
+def submission_report(tx: Transaction, instance: InstanceRow, submission_id: str) -> SubmissionReport | None:
     submission = submissions.get(tx, submission_id)
     if submission is None or submission.instance_uid != instance.uid:
         return None
     own = submission.usage if submission.status == "settled" else usage.of_unsettled(tx, submission)
-    return summary(submission) | {
-        "attempts": [_attempt(row) for row in attempts.of_submission(tx, submission.id)],
-        "usage": own.report(),
-        "totalUsage": (own + usage.of_descendants(tx, submission)).report(),
-    }
+    total = own + usage.of_descendants(tx, submission)
+    return SubmissionReport(submission, attempts.of_submission(tx, submission.id), own, total)
 
 
-def _attempt(row: Row) -> Json:
-    return present(
-        number=row["number"],
-        worker=row["worker"],
-        taskId=row["task_id"],
-        startedAt=timestamp(row["started_at"]),
-        endedAt=row["ended_at"] and timestamp(row["ended_at"]),
-        reason=row["reason"],
-    )
-
-
-def open_requests(tx: Transaction, uid: str) -> list[Json]:
+def open_requests(tx: Transaction, uid: str) -> list[Wait]:
     """What the instance and its subtree are waiting to be answered."""
-    return [waits.wait_row(row).request(seen_from=uid) for row in tx.rows(_OPEN_REQUESTS, uid=uid)]
+    return [waits.wait_row(row) for row in tx.rows(_OPEN_REQUESTS, uid=uid)]

@@ -14,7 +14,8 @@ from sqlalchemy import (
     select,
 )
 
-from flue_workers.ledger.db.transaction import Query, Row, Transaction, constant
+from flue_workers.ledger.db.query import Query, constant
+from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.instances.deletion import SUBTREE
 from flue_workers.ledger.instances.instances import INSTANCE, instance_row
 from flue_workers.ledger.reports import reports

@@ -1,15 +1,14 @@
 """A submission's attempts, with what each one did."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 
 from sqlalchemy import bindparam, select
 
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import loads
 from flue_workers.conversation.timeline import Attempt, add_spans
-from flue_workers.ledger import schema
-from flue_workers.ledger.db.transaction import Query, Transaction
+from flue_workers.ledger.db.query import Query
+from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.rows import SubmissionRow
 from flue_workers.ledger.schema import batches
 from flue_workers.ledger.submissions import attempts
@@ -22,16 +21,12 @@ _BATCHES = Query(
     .order_by(batches.c.number)
     .limit(_BATCHES_AT_ONCE)
 )
-_STORED = [field.name for field in fields(Attempt) if field.name in schema.attempts.c]
 
 
 def of_submission(tx: Transaction, submission: SubmissionRow) -> list[Attempt]:
-    if submission.first_batch is None:
-        return []
-    found = [
-        Attempt(**{name: row[name] for name in _STORED}) for row in attempts.of_submission(tx, submission.id)
-    ]
-    add_spans(found, _until_settled(tx, submission.instance_uid, submission.first_batch))
+    found = attempts.of_submission(tx, submission.id)
+    if submission.first_batch is not None:
+        add_spans(found, _until_settled(tx, submission.instance_uid, submission.first_batch))
     return found
 
 

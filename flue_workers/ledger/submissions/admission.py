@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import ClauseElement, Text, bindparam, func, select
 
+from flue_workers import refusals
 from flue_workers.address import Address
 from flue_workers.conversation.batch import BEGINNING
 from flue_workers.conversation.encoding import dumps
@@ -15,16 +16,15 @@ from flue_workers.definition import AgentDefinition, BusyPolicy
 from flue_workers.errors import Refusal
 from flue_workers.ids import new_id
 from flue_workers.ledger import schema, stream
-from flue_workers.ledger.db.transaction import Query, Transaction
+from flue_workers.ledger.db.query import Flavour, Query
+from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.effects import DriveDue
 from flue_workers.ledger.instances import instances
 from flue_workers.ledger.rows import InstanceRow, SubmissionRow
 from flue_workers.ledger.schema import submissions
 from flue_workers.ledger.submissions import claims, settling
-from flue_workers.ledger.submissions.submissions import IS_QUEUED, IS_READY
+from flue_workers.ledger.submissions.submissions import IS_MESSAGE, IS_QUEUED, IS_READY
 from flue_workers.settings import Settings
-
-_RETRY_AFTER = {"Retry-After": "2"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +46,8 @@ class AdmitRequest:
     id: str = field(default_factory=lambda: new_id("sub"))
 
     @property
-    def may_join(self) -> bool:
-        return (self.when_busy or self.agent.when_busy) == "join"
+    def busy_policy(self) -> BusyPolicy:
+        return self.when_busy or self.agent.when_busy
 
     @property
     def hashed_key(self) -> str | None:
@@ -67,13 +67,23 @@ class Admitted(NamedTuple):
     deduplicated: bool = False
 
 
-_WITH_KEY = Query(
-    select(submissions.c.id, submissions.c.digest).where(
-        submissions.c.idempotency_key == bindparam("key"), submissions.c.instance_uid == bindparam("uid")
-    )
-)
-_WITH_ID = Query(select(submissions.c.id).where(submissions.c.id == bindparam("id")))
-_OF_TENANT = select(func.count()).where(submissions.c.tenant == bindparam("tenant"))
+class _Arrival(NamedTuple):
+    """A request whose instance is locked."""
+
+    instance: InstanceRow
+    request: AdmitRequest
+    #: Whether the instance was created for this request.
+    created: bool
+
+
+def _with_keys(flavour: Flavour) -> ClauseElement:
+    given, of = flavour.given(uids=Text, hashed_keys=Text), submissions.c
+    matches = (of.idempotency_key == given.c.hashed_keys) & (of.instance_uid == given.c.uids)
+    return select(of.instance_uid, of.id, of.digest).join_from(given, submissions, matches)
+
+
+_WITH_KEYS = Query(_with_keys)
+_OF_TENANT = select(func.count()).where(submissions.c.tenant == bindparam("tenant"), IS_MESSAGE)
 _BACKLOG = Query(
     select(
         (_OF_TENANT.where(IS_READY).scalar_subquery() + _OF_TENANT.where(IS_QUEUED).scalar_subquery()).label(
@@ -83,68 +93,114 @@ _BACKLOG = Query(
 )
 
 
+def admit_many(
+    tx: Transaction, requests: Sequence[tuple[Address, AdmitRequest]], limits: Settings
+) -> list[Admitted | Refusal | None]:
+    """Gives None for a request that needs `admit`, which waits for locks and creates ancestors."""
+    first = {address.key: (address, request) for address, request in reversed(requests)}
+    existing = instances.try_lock_at(tx, list(first))
+    missing_roots = [
+        (address, request.initial_data)
+        for key, (address, request) in first.items()
+        if key not in existing and len(address.hops) == 1 and request.only_uid is None
+    ]
+    created = instances.create_many(tx, missing_roots, parent=None)
+    arrivals = [
+        _Arrival(instance, request, key in created)
+        for key, instance in (existing | created).items()
+        # An interruption cannot be taken back if the message is then refused, short of a rollback.
+        if (request := first[key][1]).busy_policy != "interrupt" or not instance.unsettled
+    ]
+    results = dict(zip((each.request.id for each in arrivals), _admit(tx, arrivals, limits), strict=True))
+    unwanted = [each for each in arrivals if each.created and isinstance(results[each.request.id], Refusal)]
+    tx.delete(schema.instances, *(each.instance.uid for each in unwanted))
+    return [results.get(request.id) for _, request in requests]
+
+
 def admit(
-    tx: Transaction, address: Address, creatable: list[bool], sending: AdmitRequest, limits: Settings
+    tx: Transaction, address: Address, creatable: list[bool], request: AdmitRequest, limits: Settings
 ) -> Admitted:
-    if sending.only_uid is None:
+    if request.only_uid is None:
         instance, created = instances.reach(
-            tx, address, creatable, max_children=limits.max_children, initial_data=sending.initial_data
+            tx, address, creatable, max_children=limits.max_children, initial_data=request.initial_data
         )
     elif found := instances.lock_at(tx, address):
         instance, created = found, False
     else:
-        raise _no_such_uid()
-    if not created and tx.row(_WITH_ID, id=sending.id):
-        # The express statement stored it, and its answer was lost.
-        return Admitted(sending.id, instance.uid, BEGINNING)
-    return admit_to(tx, instance, sending, limits, created=created)
+        raise refusals.no_such_uid()
+    return admit_to(tx, instance, request, limits, created=created)
 
 
 def admit_to(
-    tx: Transaction, instance: InstanceRow, sending: AdmitRequest, limits: Settings, *, created: bool = False
+    tx: Transaction, instance: InstanceRow, request: AdmitRequest, limits: Settings, *, created: bool = False
 ) -> Admitted:
-    """Admit to an instance that the caller holds."""
-    if not created:
-        if repeat := _repeat(tx, instance, sending):
-            return repeat
-        _check_uid(instance, sending)
-    offset = 0 if created else stream.head(tx, instance.uid)
-    _apply_busy_policy(tx, instance, sending)
-    if instance.unsettled - 1 >= limits.max_queued_per_instance:
-        raise _queue_full("This conversation", limits.max_queued_per_instance)
-    worker_id = None if instance.unsettled else claims.free_worker(tx, sending.candidates)
-    if (
-        worker_id is None
-        and tx.rows(_BACKLOG, tenant=instance.tenant)[0]["count"] >= limits.max_queued_per_tenant
-    ):
-        raise _queue_full("This tenant", limits.max_queued_per_tenant)
-    enqueue(tx, instance, sending, worker_id=worker_id)
-    return Admitted(sending.id, instance.uid, offset)
+    """Admit to an instance that the caller has locked."""
+    (result,) = _admit(tx, [_Arrival(instance, request, created)], limits)
+    if isinstance(result, Refusal):
+        raise result
+    return result
+
+
+def _admit(tx: Transaction, arrivals: list[_Arrival], limits: Settings) -> list[Admitted | Refusal]:
+    """Each arrival is for a different instance. All is read first, so that the writes go together."""
+    existing = [each for each in arrivals if not each.created]
+    uids = [each.instance.uid for each in existing]
+    earlier = _earlier_uses_of_keys(tx, existing)
+    offsets = dict(zip(uids, stream.heads(tx, uids), strict=True)) if uids else {}
+    slots = claims.FreeSlots(tx, (worker for each in arrivals for worker in each.request.candidates))
+    backlogs: dict[str, int] = {}
+
+    def admit_one(instance: InstanceRow, request: AdmitRequest, created: bool) -> Admitted:
+        if repeated := earlier.get(instance.uid):
+            if repeated["digest"] != request.digest:
+                raise refusals.key_reused(repeated["id"])
+            return Admitted(repeated["id"], instance.uid, BEGINNING, deduplicated=True)
+        if not created:
+            _check_uid(instance, request)
+        _apply_busy_policy(tx, instance, request)
+        if instance.unsettled - 1 >= limits.max_queued_per_instance:
+            raise refusals.queue_full("This conversation", limits.max_queued_per_instance)
+        worker_id = None if instance.unsettled else slots.take(request.candidates)
+        if worker_id is None:
+            if (tenant := instance.tenant) not in backlogs:
+                backlogs[tenant] = tx.rows(_BACKLOG, tenant=tenant)[0]["count"]
+            if backlogs[tenant] >= limits.max_queued_per_tenant:
+                raise refusals.queue_full("This tenant", limits.max_queued_per_tenant)
+            backlogs[tenant] += 1
+        enqueue(tx, instance, request, worker_id=worker_id)
+        return Admitted(request.id, instance.uid, offsets.get(instance.uid) or 0)
+
+    results: list[Admitted | Refusal] = []
+    for arrival in arrivals:
+        try:
+            results.append(admit_one(*arrival))
+        except Refusal as refusal:
+            results.append(refusal)
+    return results
 
 
 def enqueue(
     tx: Transaction,
     instance: InstanceRow,
-    sending: AdmitRequest,
+    request: AdmitRequest,
     *,
     worker_id: str | None = None,
     parent: SubmissionRow | None = None,
 ) -> None:
-    """Store the submission. If it is first in line, start its clock and give it to `worker_id`."""
-    agent, fence = sending.agent, instance.fence
-    timeout = agent.timeout if parent is None else min(agent.timeout, parent.time_left or 0)
+    """Store the submission. If nothing is ahead of it, start its clock and give it to `worker_id`."""
+    agent = request.agent
     submission = SubmissionRow(
-        id=sending.id,
+        id=request.id,
         instance_uid=instance.uid,
         seq=instance.admitted_seq + 1,
         tenant=instance.tenant,
         agent=instance.agent,
         status="queued",
-        may_join=sending.may_join,
-        traceparent=sending.traceparent,
+        may_join=request.busy_policy == "join",
+        traceparent=request.traceparent,
         parent_id=parent.id if parent else None,
         root_id=(parent.root_id or parent.id) if parent else None,
-        timeout=timeout,
+        timeout=agent.timeout if parent is None else min(agent.timeout, parent.time_left or 0),
         max_attempts=agent.max_attempts,
         abort_grace=agent.abort_grace,
         max_tokens=agent.max_tokens,
@@ -152,21 +208,21 @@ def enqueue(
         admitted_at=tx.now,
     )
     if not instance.unsettled:
-        vars(submission).update(settling.first_in_line(tx, submission))
+        vars(submission).update(settling.first_in_queue(tx, submission))
         if worker_id is None:
             tx.effects.append(DriveDue())
         else:
-            fence += 1
-            vars(submission).update(claims.claimed_by(tx, worker_id))
-    instances.save(tx, instance, admitted_seq=submission.seq, fence=fence)
+            vars(submission).update(claims.claimed_by(tx, submission, worker_id))
+            claims.send(tx, instance, submission)
+    instances.save(tx, instance, admitted_seq=submission.seq)
     tx.insert(
         submissions,
         **vars(submission),
-        message=dumps(sending.message.stored()),
-        idempotency_key=sending.hashed_key,
-        digest=sending.digest,
+        message=dumps(request.message.stored()),
+        idempotency_key=request.hashed_key,
+        digest=request.digest,
     )
-    for file in sending.message.attachments:
+    for file in request.message.attachments:
         tx.insert(
             schema.attachments,
             instance_uid=instance.uid,
@@ -174,43 +230,25 @@ def enqueue(
             media_type=file.media_type,
             data=file.data,
         )
-    if submission.status == "running":
-        claims.send(tx, instance, submission)
 
 
-def _repeat(tx: Transaction, instance: InstanceRow, sending: AdmitRequest) -> Admitted | None:
-    key = sending.hashed_key
-    if key is None or (earlier := tx.row(_WITH_KEY, key=key, uid=instance.uid)) is None:
-        return None
-    if earlier["digest"] != sending.digest:
-        message = "This idempotency key was already used for a different message."
-        raise Refusal(409, "submission_conflict", message, meta={"submissionId": earlier["id"]})
-    return Admitted(earlier["id"], instance.uid, BEGINNING, deduplicated=True)
+def _earlier_uses_of_keys(tx: Transaction, arrivals: list[_Arrival]) -> dict[str, Row]:
+    """By instance, the submission that already has the arrival's idempotency key."""
+    keys = {each.instance.uid: key for each in arrivals if (key := each.request.hashed_key)}
+    rows = tx.rows(_WITH_KEYS, uids=list(keys), hashed_keys=list(keys.values())) if keys else []
+    return {row["instance_uid"]: row for row in rows}
 
 
-def _check_uid(instance: InstanceRow, sending: AdmitRequest) -> None:
-    if sending.only_new:
-        raise already_exists(instance)
-    if sending.only_uid not in (None, instance.uid):
-        raise _no_such_uid()
+def _check_uid(instance: InstanceRow, request: AdmitRequest) -> None:
+    if request.only_new:
+        raise refusals.instance_exists(instance.uid)
+    if request.only_uid not in (None, instance.uid):
+        raise refusals.no_such_uid()
 
 
-def _apply_busy_policy(tx: Transaction, instance: InstanceRow, sending: AdmitRequest) -> None:
-    match instance.unsettled and (sending.when_busy or sending.agent.when_busy):
+def _apply_busy_policy(tx: Transaction, instance: InstanceRow, request: AdmitRequest) -> None:
+    match instance.unsettled and request.busy_policy:
         case "reject":
-            message = "The conversation is still working on an earlier message."
-            raise Refusal(409, "conversation_busy", message, "Send it again once that has settled.")
+            raise refusals.conversation_busy()
         case "interrupt":
             settling.abort(tx, instance)
-
-
-def already_exists(instance: InstanceRow) -> Refusal:
-    return Refusal(409, "agent_instance_exists", "This instance already exists.", meta={"uid": instance.uid})
-
-
-def _no_such_uid() -> Refusal:
-    return Refusal(404, "agent_instance_not_found", "No instance with that uid lives at this path.")
-
-
-def _queue_full(whose: str, limit: int) -> Refusal:
-    return Refusal(429, "queue_full", f"{whose} already has {limit} messages waiting.", headers=_RETRY_AFTER)

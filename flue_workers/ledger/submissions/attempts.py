@@ -1,24 +1,29 @@
-"""The start of an attempt, the input that joins it, and the end of its claim."""
+"""The start and end of an attempt, and the input that joins it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, exists, select
 
 from flue_workers.conversation.encoding import Json, loads
-from flue_workers.errors import Superseded
+from flue_workers.conversation.timeline import Attempt
 from flue_workers.ledger import schema, stream
-from flue_workers.ledger.db.transaction import Query, Row, Transaction, bound
+from flue_workers.ledger.db.query import Query, bound
+from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.effects import ClaimEnded
-from flue_workers.ledger.instances import instances
 from flue_workers.ledger.rows import Claim, InstanceRow, SubmissionRow
-from flue_workers.ledger.schema import attempts, workers
-from flue_workers.ledger.submissions import submissions
-from flue_workers.ledger.submissions.submissions import SUBMISSION, submission_row
+from flue_workers.ledger.schema import attempts, schedules, workers
+from flue_workers.ledger.submissions import fence, submissions
+from flue_workers.ledger.submissions.submissions import WITH_INSTANCE
 
-#: What a submission's row holds when no worker has it.
-UNCLAIMED: dict[str, Any] = {"worker_id": None, "resend_at": None, "attempt_id": None}
+
+class StartRequest(NamedTuple):
+    claim: Claim
+    #: Tells a repeat of this request from another delivery of the claim's task.
+    attempt_id: str
+    #: The caller has the conversation's notes up to this batch.
+    notes_after: int
 
 
 class Input(NamedTuple):
@@ -38,20 +43,31 @@ class Started:
     state: str | None
     #: The submission's own message, and those that joined it under earlier attempts.
     inputs: list[Input]
+    #: The number of the stream's last batch.
     head: int
-    #: Batches of notes after the given number, as JSON.
-    notes: list[str]
+    #: The batches of notes that the caller lacks, as JSON.
+    notes: list[str] = field(default_factory=list)
     #: What earlier attempts at this submission showed.
-    chunks: list[Json]
+    chunks: list[Json] = field(default_factory=list)
 
 
+_STORED = [each.name for each in fields(Attempt) if each.name in attempts.c]
 _of = schema.submissions.c
-_STARTING = Query(
-    SUBMISSION.add_columns(_of.message, schema.instances.c.initial_data, schema.instances.c.state)
-    .add_columns(stream.LAST_NUMBER, workers.c.name.label("worker_name"))
-    .join_from(schema.submissions, schema.instances)
-    .outerjoin(workers, workers.c.id == _of.worker_id)
-    .where(_of.id == bindparam("id"))
+_IS_CANCELLED = _of.schedule_id.is_not(None) & ~exists().where(schedules.c.id == _of.schedule_id)
+_LOCK_FOR_START = fence.locking(
+    WITH_INSTANCE.add_columns(
+        _of.message,
+        schema.instances.c.initial_data,
+        schema.instances.c.state,
+        stream.LAST_NUMBER,
+        select(workers.c.name).where(workers.c.id == _of.worker_id).scalar_subquery().label("worker_name"),
+        _IS_CANCELLED.label("is_cancelled"),
+    )
+)
+_JOINED = Query(
+    select(_of.id, _of.seq, _of.message)
+    .where(_of.instance_uid == bindparam("uid"), _of.seq > bindparam("seq"), _of.status == "joined")
+    .order_by(_of.seq)
 )
 _OF_SUBMISSION = Query(
     select(attempts).where(attempts.c.submission_id == bindparam("id")).order_by(attempts.c.number)
@@ -61,58 +77,72 @@ _END = Query(
     .where(attempts.c.submission_id == bindparam("id"), attempts.c.number == bindparam("attempt"))
     .values(bound("ended_at", "reason"))
 )
-_STILL_HELD = Query(
-    lambda flavour: (
-        select(_of.id, _of.abort_requested, schema.instances.c.fence)
-        .join_from(schema.submissions, schema.instances)
-        .where(flavour.among(_of.id, "ids"))
-    )
-)
 
 
-def start(tx: Transaction, claim: Claim, attempt_id: str, notes_after: int) -> Started:
-    """Take up a claim. Of all the deliveries of its message, only the first to get here may."""
-    instance = instances.hold(tx, claim)
-    row = tx.rows(_STARTING, id=claim.submission)[0]
-    submission, head = submission_row(row), row["head"]
+def start_many(tx: Transaction, requests: Sequence[StartRequest]) -> list[Started | None]:
+    """Take up claims. Of all the deliveries of a claim's task, only the first to get here may."""
+    found = tx.rows(_LOCK_FOR_START, **fence.parameters([each.claim for each in requests]))
+    rows = {(row["id"], row["fence"]): row for row in found}
+    results = [
+        _start(tx, row, each) if (row := rows.pop((each.claim.submission, each.claim.fence), None)) else None
+        for each in requests
+    ]
+    messages = [
+        (started, request.notes_after)
+        for started, request in zip(results, requests, strict=True)
+        if started and started.submission.kind == "message"
+    ]
+    notes = stream.read_notes(tx, {each.instance.uid: after for each, after in messages if each.head > after})
+    for started, _ in messages:
+        uid, submission = started.instance.uid, started.submission
+        started.notes = notes.get(uid, [])
+        if submission.attempts > 1:
+            started.inputs += _joined(tx, uid, started.inputs[0].seq)
+            started.chunks = stream.read_since(tx, uid, submission.first_batch).chunks
+    return results
+
+
+def _start(tx: Transaction, row: Row, request: StartRequest) -> Started | None:
+    instance, submission = submissions.locked_row(tx, row)
     assert submission.deadline is not None
     if submission.attempt_id is None:
-        number = submission.attempts + 1
-        first_batch = submission.first_batch or head + 1
+        # A callback writes nothing to the stream.
+        next_batch = row["head"] + 1 if submission.kind == "message" else None
         submissions.save(
-            tx, submission, attempt_id=attempt_id, attempts=number, resend_at=None, first_batch=first_batch
+            tx,
+            submission,
+            attempt_id=request.attempt_id,
+            attempts=submission.attempts + 1,
+            resend_at=None,
+            first_batch=submission.first_batch or next_batch,
+            abort_requested=bool(submission.abort_requested or row["is_cancelled"]),
         )
-        worker = row["worker_name"] or submission.worker_id
         tx.insert(
             attempts,
             submission_id=submission.id,
-            number=number,
-            worker=worker,
-            task_id=claim.task_id,
-            first_batch=head + 1,
+            number=submission.attempts,
+            worker=row["worker_name"] or submission.worker_id,
+            task_id=request.claim.task_id,
+            first_batch=next_batch,
             started_at=tx.now,
         )
-    elif submission.attempt_id != attempt_id:
-        raise Superseded(f"The claim on {claim.submission} is already taken up.")
-    is_retry = submission.attempts > 1
-    own = Input(submission.id, submission.seq, loads(row["message"]))
+    elif submission.attempt_id != request.attempt_id:
+        return None
     return Started(
         instance=instance,
         submission=submission,
         time_left=submission.deadline - tx.now,
         initial_data=loads(row["initial_data"]),
         state=row["state"],
-        inputs=[own, *(_joined(tx, submissions.unsettled(tx, instance)) if is_retry else ())],
-        head=head,
-        notes=stream.read_notes(tx, instance.uid, notes_after) if head > notes_after else [],
-        chunks=stream.read_since(tx, instance.uid, submission.first_batch).chunks if is_retry else [],
+        inputs=[Input(submission.id, submission.seq or 0, loads(row["message"]))],
+        head=row["head"],
     )
 
 
-def joinable(line: list[SubmissionRow]) -> list[SubmissionRow]:
-    """Those that may join the head now. None may pass one that has to wait."""
+def joinable(queue: list[SubmissionRow]) -> list[SubmissionRow]:
+    """The messages that may join the oldest now. None may pass one that has to wait."""
     found = []
-    for submission in line[1:]:
+    for submission in queue[1:]:
         if submission.status == "queued":
             if submission.abort_requested or not submission.may_join:
                 break
@@ -122,32 +152,31 @@ def joinable(line: list[SubmissionRow]) -> list[SubmissionRow]:
 
 def join(tx: Transaction, claim: Claim, after_seq: int) -> list[Input]:
     """Join what can be joined. Returns all joined input after `after_seq`, so it is safe to repeat."""
-    line = submissions.unsettled(tx, instances.hold(tx, claim))
-    for submission in [] if line[0].abort_requested else joinable(line):
+    instance = fence.hold(tx, claim)
+    queue = submissions.lock_queue(tx, instance)
+    for submission in [] if queue[0].abort_requested else joinable(queue):
         submissions.save(tx, submission, status="joined")
-    return _joined(tx, [submission for submission in line if submission.seq > after_seq])
+    return _joined(tx, instance.uid, max(after_seq, instance.settled_seq))
 
 
-def _joined(tx: Transaction, line: list[SubmissionRow]) -> list[Input]:
+def _joined(tx: Transaction, uid: str, after_seq: int) -> list[Input]:
     return [
-        Input(each.id, each.seq, submissions.message(tx, each.id)) for each in line if each.status == "joined"
+        Input(row["id"], row["seq"], loads(row["message"]))
+        for row in tx.rows(_JOINED, uid=uid, seq=after_seq)
     ]
 
 
-def end_claim(tx: Transaction, instance: InstanceRow, head: SubmissionRow, reason: str) -> int:
-    """Close the head's attempt, if it has one. Returns the next fence, which the caller must save."""
-    if head.has_attempt:
-        tx.change(attempts, _END, id=head.id, attempt=head.attempts, ended_at=tx.now, reason=reason)
-        tx.effects.append(ClaimEnded(Claim(head.id, instance.uid, instance.fence)))
-    return instance.fence + 1
+def end(tx: Transaction, submission: SubmissionRow, reason: str) -> None:
+    """Record why the submission's attempt ended, if it has one. The caller then ends the claim."""
+    if submission.has_attempt:
+        tx.change(
+            attempts, _END, id=submission.id, attempt=submission.attempts, ended_at=tx.now, reason=reason
+        )
+        tx.effects.append(ClaimEnded(submission.claim))
 
 
-def of_submission(tx: Transaction, submission_id: str) -> Sequence[Row]:
-    return tx.rows(_OF_SUBMISSION, id=submission_id)
-
-
-def still_held(tx: Transaction, claims: list[Claim]) -> dict[Claim, bool]:
-    """For each claim that still stands, whether its submission was asked to abort."""
-    rows = tx.rows(_STILL_HELD, ids=[claim.submission for claim in claims])
-    current = {(row["id"], row["fence"]): bool(row["abort_requested"]) for row in rows}
-    return {claim: current[key] for claim in claims if (key := (claim.submission, claim.fence)) in current}
+def of_submission(tx: Transaction, submission_id: str) -> list[Attempt]:
+    """Without their spans, which `timelines` adds."""
+    return [
+        Attempt(**{name: row[name] for name in _STORED}) for row in tx.rows(_OF_SUBMISSION, id=submission_id)
+    ]

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
+from flue_workers import refusals
 from flue_workers.definition import AgentDefinition
-from flue_workers.errors import Refusal
 from flue_workers.ledger import schema, stream
-from flue_workers.ledger.db.transaction import Query, Transaction
-from flue_workers.ledger.instances import instances
+from flue_workers.ledger.db.query import Query
+from flue_workers.ledger.db.transaction import Transaction
+from flue_workers.ledger.instances import schedules
 from flue_workers.ledger.rows import SubmissionRow
-from flue_workers.ledger.submissions import admission, submissions
+from flue_workers.ledger.submissions import admission, fence, submissions
 from flue_workers.settings import Settings
 
 _of = schema.submissions.c
@@ -27,20 +28,22 @@ def retry(
 ) -> Retried:
     """Admit the same message again, at the end of the line. A submission is retried at most once."""
     if failed.outcome != "failed":
-        message = f"Only a failed submission can be retried, and this one is {failed.outcome or 'unsettled'}."
-        raise Refusal(409, "retry_conflict", message)
+        raise refusals.not_failed(failed.outcome)
     if failed.parent_id is not None:
-        message = "This was delegated work, and its parent has already been told that it failed."
-        raise Refusal(409, "retry_conflict", message, meta={"parentSubmissionId": failed.parent_id})
-    instance = instances.hold(tx, failed.instance_uid)
+        raise refusals.parent_was_told(failed.parent_id)
+    instance = fence.hold(tx, failed.instance_uid)
     if earlier := tx.rows(_RETRIED_BY, id=failed.id)[0]["retried_by"]:
         return Retried(earlier, deduplicated=True)
-    sending = admission.AdmitRequest(
-        agent=agent,
-        message=stream.restored_message(tx, failed.instance_uid, submissions.message(tx, failed.id)),
-        when_busy="queue",
-        traceparent=traceparent,
-    )
-    admission.admit_to(tx, instance, sending, limits)
-    tx.update(schema.submissions, failed.id, retried_by=sending.id)
-    return Retried(sending.id, deduplicated=False)
+    stored = submissions.message(tx, failed.id)
+    if failed.kind == "callback":
+        # The same identity gives its steps the same idempotency keys.
+        place = {"instance_uid": instance.uid, "tenant": instance.tenant, "agent": instance.agent}
+        retry_id = schedules.enqueue_callback(tx, stored, **place, timeout=agent.timeout, schedule_id=None)
+    else:
+        message = stream.restored_message(tx, instance.uid, stored)
+        request = admission.AdmitRequest(
+            agent=agent, message=message, when_busy="queue", traceparent=traceparent
+        )
+        retry_id = admission.admit_to(tx, instance, request, limits).submission_id
+    tx.update(schema.submissions, failed.id, retried_by=retry_id)
+    return Retried(retry_id, deduplicated=False)

@@ -1,9 +1,8 @@
-"""Settlement and abort. Only an instance's oldest unsettled submission can settle, which keeps the order."""
+"""Settlement and abort. Of an instance's messages only the oldest can settle, which keeps their order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
-
-from sqlalchemy import select
+from typing import Literal, NamedTuple
 
 from flue_workers.address import Address
 from flue_workers.conversation import closing, settlements
@@ -13,15 +12,16 @@ from flue_workers.conversation.settlements import Settlement
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.conversation.usage import Usage
 from flue_workers.ledger import stream
-from flue_workers.ledger.db.transaction import Query, Transaction
+from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import DriveDue, Settled, StopDue
-from flue_workers.ledger.instances import instances
+from flue_workers.ledger.instances import instances, schedules
 from flue_workers.ledger.rows import Claim, InstanceRow, SubmissionRow
-from flue_workers.ledger.submissions import attempts, submissions, usage
-from flue_workers.ledger.submissions.claims import ANY_READY
+from flue_workers.ledger.submissions import attempts, claims, fence, submissions, usage
+from flue_workers.ledger.submissions.submissions import WITH_INSTANCE, Locked
 from flue_workers.ledger.waits import waits
 
-_ANY_READY = Query(select(ANY_READY.label("found")))
+#: The reply cannot complete yet, because a message has arrived that may join it.
+MoreInput = Literal["more input"]
 
 
 @dataclass(frozen=True)
@@ -34,42 +34,109 @@ class Tail:
     has_reply: bool
 
 
-def first_in_line(tx: Transaction, submission: SubmissionRow) -> dict[str, Any]:
-    """A submission's clock starts when its turn comes, so a long queue cannot use up its time."""
+class SettleRequest(NamedTuple):
+    claim: Claim
+    settlement: Settlement
+    #: None for a callback, which has no part in the stream.
+    tail: Tail | None = None
+
+
+class Queue(NamedTuple):
+    """A submission that may be settled, first in `submissions`, with the messages that are behind it."""
+
+    instance: InstanceRow
+    submissions: list[SubmissionRow]
+
+
+_LOCK_FOR_FINISH = fence.locking(WITH_INSTANCE.add_columns(claims.ANY_READY.label("any_ready")))
+
+
+def first_in_queue(tx: Transaction, submission: SubmissionRow) -> dict[str, object]:
+    """A message's clock starts when its turn comes, so a long queue cannot use up its time."""
     return {"status": "ready", "ready_at": tx.now, "deadline": tx.now + submission.timeout}
 
 
-def finish(
-    tx: Transaction, claim: Claim, settlement: Settlement, tail: Tail
-) -> Settlement | Literal["more input"]:
-    """An attempt settles its own submission, unless input that may still join it has arrived."""
-    instance = instances.hold(tx, claim)
-    line = submissions.unsettled(tx, instance)
-    if line[0].abort_requested:
-        settlement = settlements.aborted()
-    elif settlement.outcome == "completed" and attempts.joinable(line):
-        return "more input"
-    settle(tx, instance, line, settlement, tail)
-    if tx.rows(_ANY_READY)[0]["found"]:
+def try_lock_queues(tx: Transaction, locked: list[Locked]) -> list[Queue]:
+    """Take the further locks that settling these needs, and leave out those whose instance is in use."""
+    held = instances.try_lock(tx, [each.instance.uid for each in locked if each.submission.kind == "message"])
+    queues = []
+    # Every transaction then adds to the usage totals in the same order, so that two cannot deadlock.
+    for seen, submission in sorted(locked, key=lambda each: (each.instance.tenant, each.instance.agent)):
+        if submission.kind == "callback":
+            queues.append(Queue(seen, [submission]))
+        elif instance := held.get(seen.uid):
+            is_alone = instance.unsettled == 1
+            queues.append(Queue(instance, [submission] if is_alone else submissions.lock_queue(tx, instance)))
+    return queues
+
+
+def finish_many(tx: Transaction, requests: Sequence[SettleRequest]) -> list[Settlement | MoreInput | None]:
+    """Attempts settle their own submissions. An abort that came first decides the outcome."""
+    rows = tx.rows(_LOCK_FOR_FINISH, **fence.parameters([each.claim for each in requests]))
+    asked = {request.claim: request for request in requests}
+    results: dict[Claim, Settlement | MoreInput] = {}
+    settling = []
+    for queue in try_lock_queues(tx, [submissions.locked_row(tx, row) for row in rows]):
+        first = queue.submissions[0]
+        claim, settlement, tail = asked[first.claim]
+        if first.abort_requested:
+            settlement = settlements.aborted()
+        if settlement.outcome == "completed" and attempts.joinable(queue.submissions):
+            results[claim] = "more input"
+        else:
+            results[claim] = settlement
+            settling.append((queue, settlement, tail))
+    settle_many(tx, settling)
+    if settling and rows[0]["any_ready"]:
         tx.effects.append(DriveDue())
-    return settlement
+    return [results.get(request.claim) for request in requests]
+
+
+def settle_many(tx: Transaction, settling: Sequence[tuple[Queue, Settlement, Tail | None]]) -> None:
+    """The one way to settle. A message without a tail has its reply closed from what the stream holds."""
+    fired = []
+    for queue, settlement, tail in settling:
+        first = queue.submissions[0]
+        if first.status == "waiting" or first.attempts > 1:
+            for uid, child_id in waits.open_delegations(tx, first.id):
+                abort_submission(tx, uid, child_id)
+            waits.withdraw(tx, first.id)
+        if first.parent_id is not None:
+            waits.answer_delegation(tx, first, settlement)
+        attempts.end(tx, first, settlement.error["type"] if settlement.error else settlement.outcome)
+        if first.kind == "message":
+            _settle_messages(tx, queue, settlement, tail or _stored_tail(tx, first))
+        else:
+            _mark_settled(tx, first, settlement, None, first.usage)
+            fired += [first.schedule_id] if first.schedule_id else []
+    schedules.advance(tx, fired)
+
+
+def take_over(tx: Transaction, settling: Sequence[tuple[Queue, Settlement]]) -> None:
+    """Settle on behalf of attempts that cannot, and tell any that are still running to stop."""
+    tx.effects += [StopDue(queue.instance.uid) for queue, _ in settling if queue.submissions[0].has_attempt]
+    settle_many(tx, [(queue, settlement, None) for queue, settlement in settling])
 
 
 def abort(tx: Transaction, instance: InstanceRow, only: str | None = None) -> bool:
-    """Abort the held instance's unsettled submissions, or `only` one. Returns whether there was any."""
-    line = submissions.unsettled(tx, instance)
-    targets = [each for each in line if only in (None, each.id)]
-    if only and targets and targets[0].status == "joined":
-        # Its input is part of the running response, which is all there is to stop.
-        targets.append(line[0])
+    """Abort the locked instance's unsettled messages, or `only` one submission. False if there was none."""
+    queue = submissions.lock_queue(tx, instance)
+    targets = [each for each in queue if only in (None, each.id)]
+    if only and not targets:
+        found = submissions.lock(tx, only)
+        if found and found.instance_uid == instance.uid and found.status != "settled":
+            queue = targets = [found]
+    elif only and targets[0].status == "joined":
+        # Its input is part of the running reply, which is all there is to stop.
+        targets.append(queue[0])
     for submission in targets:
         submissions.save(tx, submission, abort_requested=True)
-    if targets and (head := line[0]).abort_requested:
-        if not head.has_attempt:
-            settle(tx, instance, line, settlements.aborted())
+    if targets and (first := queue[0]).abort_requested:
+        if not first.has_attempt:
+            take_over(tx, [(Queue(instance, queue), settlements.aborted())])
         else:
-            if head.abort_grace is not None and head.deadline is not None:
-                submissions.save(tx, head, deadline=min(head.deadline, tx.now + head.abort_grace))
+            if first.abort_grace is not None and first.deadline is not None:
+                submissions.save(tx, first, deadline=min(first.deadline, tx.now + first.abort_grace))
             tx.effects.append(StopDue(instance.uid))
     return bool(targets)
 
@@ -84,69 +151,48 @@ def abort_at(tx: Transaction, address: Address, submission_id: str | None = None
     return instance is not None and abort(tx, instance, submission_id)
 
 
-def settle(
-    tx: Transaction,
-    instance: InstanceRow,
-    line: list[SubmissionRow],
-    settlement: Settlement,
-    tail: Tail | None = None,
-) -> None:
-    """Settle the head with those that joined it and any aborted ones behind, then promote the next."""
-    head = line[0]
-    batch, spent, answered_by = _close_reply(tx, head, settlement, tail)
-    if head.status == "waiting" or head.attempts > 1:
-        for uid, child_id in waits.open_delegations(tx, head.id):
-            abort_submission(tx, uid, child_id)
-        waits.withdraw(tx, head.id)
-    if head.has_attempt and tail is None:
-        tx.effects.append(StopDue(instance.uid))
-    fence = attempts.end_claim(
-        tx, instance, head, settlement.error["type"] if settlement.error else settlement.outcome
-    )
-    if head.parent_id is not None:
-        waits.answer_delegation(tx, head, settlement)
-    usage.add_to_totals(tx, head, spent)
+def _settle_messages(tx: Transaction, queue: Queue, settlement: Settlement, tail: Tail) -> None:
+    """Settle the first with those that joined it and any aborted ones behind, then promote the next."""
+    instance, (first, *behind) = queue
+    answered_by = first.id if tail.has_reply else None
+    batch = tail.batch + Batch(notes=[closing.closed_note(settlement)])
 
-    last = head
-    for submission in line:
-        if submission is head:
-            _mark_settled(tx, instance, submission, settlement, answered_by, batch, **vars(spent))
-        elif submission.status == "joined":
-            _mark_settled(tx, instance, submission, settlement, answered_by, batch)
+    def settle(submission: SubmissionRow, how: Settlement, answered_by: str | None, spent: Usage) -> None:
+        _mark_settled(tx, submission, how, answered_by, spent)
+        batch.chunks += closing.settlement_chunks(submission.id, how, answered_by)
+        tx.effects.append(Settled(instance, submission, how))
+        instance.settled_seq += 1
+
+    settle(first, settlement, answered_by, tail.spent)
+    for submission in behind:
+        if submission.status == "joined":
+            settle(submission, settlement, answered_by, Usage())
         elif submission.abort_requested:
-            _mark_settled(tx, instance, submission, settlements.aborted(), None, batch)
+            settle(submission, settlements.aborted(), None, Usage())
         else:
-            submissions.save(tx, submission, **first_in_line(tx, submission))
+            submissions.save(tx, submission, **first_in_queue(tx, submission))
             tx.effects.append(DriveDue())
             break
-        last = submission
-    stream.append_locked(tx, instance.uid, batch, tail.number if tail else None)
-    instances.save(tx, instance, settled_seq=last.seq, fence=fence)
+    stream.append_locked(tx, instance.uid, batch, tail.number)
+    instances.save(tx, instance, settled_seq=instance.settled_seq)
 
 
-def _close_reply(
-    tx: Transaction, head: SubmissionRow, settlement: Settlement, tail: Tail | None
-) -> tuple[Batch, Usage, str | None]:
-    """The batch that closes the response, what it all cost, and the submission that owns it."""
-    if tail is not None:
-        batch, spent, has_reply = tail.batch, tail.spent, tail.has_reply
-    else:
-        written = stream.read_since(tx, head.instance_uid, head.first_batch)
-        transcript = Transcript(written.chunks)
-        batch = closing.close_reply(transcript, closing.started_calls(written.notes))
-        spent, has_reply = Usage.of_notes(written.notes), transcript.reply is not None
-    return batch + Batch(notes=[closing.closed_note(settlement)]), spent, head.id if has_reply else None
+def _stored_tail(tx: Transaction, submission: SubmissionRow) -> Tail:
+    """What the submission's attempt would have written to close its reply."""
+    written = stream.read_since(tx, submission.instance_uid, submission.first_batch)
+    transcript = Transcript(written.chunks)
+    return Tail(
+        number=stream.head(tx, submission.instance_uid) + 1,
+        batch=closing.close_reply(transcript, closing.started_calls(written.notes)),
+        spent=Usage.of_notes(written.notes),
+        has_reply=transcript.reply is not None,
+    )
 
 
 def _mark_settled(
-    tx: Transaction,
-    instance: InstanceRow,
-    submission: SubmissionRow,
-    settlement: Settlement,
-    answered_by: str | None,
-    batch: Batch,
-    **spent: float,
+    tx: Transaction, submission: SubmissionRow, settlement: Settlement, answered_by: str | None, spent: Usage
 ) -> None:
+    usage.add_to_totals(tx, submission, spent)
     submissions.save(
         tx,
         submission,
@@ -156,8 +202,7 @@ def _mark_settled(
         answered_by=answered_by,
         settled_at=tx.now,
         deadline=None,
-        **attempts.UNCLAIMED,
-        **spent,
+        wake_at=None,
+        **claims.unclaimed(submission),
+        **vars(spent),
     )
-    batch.chunks += closing.settlement_chunks(submission.id, settlement, answered_by)
-    tx.effects.append(Settled(instance, submission, settlement))

@@ -1,7 +1,6 @@
 """What submissions, instances and tenants have spent, and the budgets that bound it."""
 
 import operator
-import zlib
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
@@ -12,12 +11,12 @@ from flue_workers.conversation import settlements
 from flue_workers.conversation.settlements import Settlement
 from flue_workers.conversation.usage import Usage
 from flue_workers.ledger import stream
-from flue_workers.ledger.db.transaction import Flavour, Query, Row, Transaction, bound
-from flue_workers.ledger.instances import instances
+from flue_workers.ledger.db.query import Flavour, Query, bound
+from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.rows import Claim, SubmissionRow
 from flue_workers.ledger.schema import submissions as table
 from flue_workers.ledger.schema import usage_totals
-from flue_workers.ledger.submissions import submissions
+from flue_workers.ledger.submissions import fence, submissions
 from flue_workers.ledger.submissions.submissions import SUBMISSION, submission_row
 
 DAY = 86_400
@@ -50,19 +49,19 @@ def add_to_totals(tx: Transaction, submission: SubmissionRow, spent: Usage) -> N
     """A tenant's totals outlive the conversations that they count."""
     if spent.requests:
         key = {"tenant": submission.tenant, "day": int(tx.now // DAY), "agent": submission.agent}
-        tx.change(usage_totals, _ADD, **key, shard=zlib.crc32(submission.id.encode()) % SHARDS, **vars(spent))
+        # The clock's last digits stand in for a random number that is the same throughout a batch.
+        tx.change(usage_totals, _ADD, **key, shard=round(tx.now * 1e6) % SHARDS, **vars(spent))
 
 
 def charge(tx: Transaction, claim: Claim, spent: Usage, *, needs_more: bool) -> Settlement | None:
     """Store what the submission has spent in all. Says how it ends if that exhausts a budget above it."""
-    head = submissions.head(tx, instances.hold(tx, claim))
-    assert head is not None
-    submissions.save(tx, head, **vars(spent))
-    tree = _tree(tx, head)
+    submission = fence.hold_claim(tx, claim).submission
+    submissions.save(tx, submission, **vars(spent))
+    tree = _tree(tx, submission)
     is_over = operator.ge if needs_more else operator.gt
     # A cut-off request may get its price from the next response, so that one is let through.
     excused = spent.unpriced_requests if needs_more else 0
-    payer: SubmissionRow | None = head
+    payer: SubmissionRow | None = submission
     while payer is not None:
         total = payer.usage + _of_descendants(payer, tree)
         if payer.max_tokens is not None and is_over(total.tokens, payer.max_tokens):

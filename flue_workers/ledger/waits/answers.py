@@ -1,6 +1,8 @@
 """Answers from outside to the requests of parked submissions."""
 
+from flue_workers import refusals
 from flue_workers.conversation.encoding import Json
+from flue_workers.conversation.waits import Call, Wait
 from flue_workers.errors import Refusal
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import instances
@@ -8,7 +10,6 @@ from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.submissions import submissions
 from flue_workers.ledger.waits import waits
 from flue_workers.ledger.waits.parking import EXPIRED, has_expired, review_held
-from flue_workers.ledger.waits.waits import Call, Wait
 
 
 def answer_request(tx: Transaction, instance: InstanceRow, call_id: str, given: Json) -> None:
@@ -16,15 +17,15 @@ def answer_request(tx: Transaction, instance: InstanceRow, call_id: str, given: 
     wait = _find(tx, instance, call_id)
     owner = instances.lock(tx, wait.instance_uid)
     if owner is None or (current := waits.get(tx, wait.id)) is None:
-        raise _no_such_request()
+        raise refusals.no_such_request()
     if has_expired(tx, current):
         current.answer = EXPIRED
     if current.answer is None:
         _check_fits(current.call, given)
         waits.record_answer(tx, current, given)
-        head = submissions.head(tx, owner)
-        assert head is not None
-        review_held(tx, owner, head)
+        waiting = submissions.oldest_unsettled(tx, owner)
+        assert waiting is not None
+        review_held(tx, owner, waiting)
     elif current.answer != given:
         raise _too_late(current.answer)
 
@@ -37,38 +38,21 @@ def _find(tx: Transaction, instance: InstanceRow, call_id: str) -> Wait:
         asked = waits.of_instance(tx, instance.uid)
         found = [wait for wait in asked if wait.call.id == call_id and not wait.call.is_asked_again]
     if not found or found[-1].call.kind == "delegation":
-        raise _no_such_request()
+        raise refusals.no_such_request()
     return found[-1]
 
 
 def _check_fits(call: Call, given: Json) -> None:
     if call.kind == "result" and given["approved"] and "result" not in given:
-        raise Refusal(
-            400, "invalid_request", "This call waits for a `result`.", "Give one, or deny the call."
-        )
+        raise refusals.result_needed()
     if "result" in given and (call.kind, given["approved"]) not in (("result", True), ("interrupted", False)):
         # Ignoring it would run a call whose sender believes that it is done.
-        raise Refusal(
-            400,
-            "invalid_request",
-            "This answer cannot carry a `result`.",
-            "Give one with `approved: true` to a call that waits for it, "
-            "or with `approved: false` to an interrupted call that need not run again.",
-        )
+        raise refusals.result_not_wanted()
     if call.kind != "approval" and "input" in given:
-        raise Refusal(
-            400, "invalid_request", "Only a call that waits for approval can be given another `input`."
-        )
-
-
-def _no_such_request() -> Refusal:
-    return Refusal(404, "approval_not_found", "No tool call with that id has asked for an answer.")
+        raise refusals.input_not_wanted()
 
 
 def _too_late(answer: Json) -> Refusal:
     if answer == waits.WITHDRAWN:
-        return Refusal(409, "approval_conflict", "The submission ended before this request was answered.")
-    message = (
-        "The request has expired." if answer == EXPIRED else "The request already has a different answer."
-    )
-    return Refusal(409, "approval_conflict", message, meta={"approved": answer["approved"]})
+        return refusals.request_withdrawn()
+    return refusals.already_answered(approved=answer["approved"], expired=answer == EXPIRED)

@@ -1,63 +1,18 @@
 """What parked submissions wait for: a person, an outside result, or a child's answer."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
-
 from sqlalchemy import bindparam, select
 
-from flue_workers.conversation.encoding import Json, dumps, loads, present, timestamp
+from flue_workers.conversation.encoding import Json, dumps, loads
 from flue_workers.conversation.settlements import Settlement
+from flue_workers.conversation.waits import Call, Wait
 from flue_workers.ids import new_id
-from flue_workers.ledger.db.transaction import NOW, Query, Row, Transaction
+from flue_workers.ledger.db.query import NOW, Query
+from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.effects import DriveDue
 from flue_workers.ledger.rows import SubmissionRow
 from flue_workers.ledger.schema import instances, submissions, waits
 
-WaitKind = Literal["approval", "result", "interrupted", "delegation"]
 WITHDRAWN = {"withdrawn": True}
-
-
-@dataclass(frozen=True)
-class Call:
-    """A tool call that cannot go on without an answer."""
-
-    kind: WaitKind
-    id: str
-    tool_name: str
-    input: Any
-    #: How often it had started, which tells one interruption of it from the next.
-    starts: int = 0
-    metadata: Json | None = None
-    #: An earlier request had this call's id. A late answer to that one must not count for this one.
-    is_asked_again: bool = False
-
-
-@dataclass
-class Wait:
-    id: str
-    submission_id: str
-    instance_uid: str
-    path: str
-    call: Call
-    child_id: str | None
-    asked_at: float
-    expires_at: float | None
-    answer: Json | None
-
-    def request(self, *, seen_from: str) -> Json:
-        """Its wire form. Call ids are unique only within an instance, so others are given the wait's id."""
-        return present(
-            toolCallId=self.call.id
-            if seen_from == self.instance_uid and not self.call.is_asked_again
-            else self.id,
-            toolName=self.call.tool_name,
-            kind=self.call.kind,
-            path=self.path,
-            submissionId=self.submission_id,
-            askedAt=timestamp(self.asked_at),
-            expiresAt=self.expires_at and timestamp(self.expires_at),
-        ) | {"input": self.call.input}
-
 
 IS_OPEN = waits.c.answer.is_(None)
 IS_DUE = waits.c.due_at <= NOW
@@ -80,7 +35,6 @@ _WITHDRAW = Query(
 _FOR_CHILD = waits.update().where(waits.c.child_id == bindparam("child"), IS_OPEN).values(due_at=NOW)
 _ANSWER_FOR_CHILD = Query(_FOR_CHILD.values(answer=bindparam("given")))
 _NUDGE_FOR_CHILD = Query(_FOR_CHILD)
-_DUE = Query(select(waits.c.instance_uid).where(IS_DUE).order_by(waits.c.due_at).limit(bindparam("most")))
 _SEEN = Query(waits.update().where(waits.c.instance_uid == bindparam("uid"), IS_DUE).values(due_at=None))
 
 
@@ -96,7 +50,7 @@ def wait_row(row: Row) -> Wait:
 
 def add(
     tx: Transaction,
-    head: SubmissionRow,
+    submission: SubmissionRow,
     call: Call,
     *,
     wait_id: str | None = None,
@@ -108,9 +62,9 @@ def add(
     tx.insert(
         waits,
         id=wait_id,
-        submission_id=head.id,
-        instance_uid=head.instance_uid,
-        tenant=head.tenant,
+        submission_id=submission.id,
+        instance_uid=submission.instance_uid,
+        tenant=submission.tenant,
         kind=call.kind,
         call=dumps(vars(call)),
         child_id=child_id,
@@ -146,27 +100,28 @@ def open_delegations(tx: Transaction, submission_id: str) -> list[tuple[str, str
 
 
 def withdraw(tx: Transaction, submission_id: str) -> None:
-    tx.rows(_WITHDRAW, id=submission_id)
+    tx.change(waits, _WITHDRAW, id=submission_id)
 
 
 def answer_delegation(tx: Transaction, child: SubmissionRow, settlement: Settlement) -> None:
     """Leave a child's answer for the drive to pass on, since a child may not lock its parent."""
     time_left = (child.time_left or 0) if child.deadline is None else child.deadline - tx.now
     answer = {"error": settlement.error["message"]} if settlement.error else {"result": settlement.output}
-    tx.rows(_ANSWER_FOR_CHILD, child=child.id, given=dumps(answer | {"timeUsed": child.timeout - time_left}))
+    tx.change(
+        waits,
+        _ANSWER_FOR_CHILD,
+        child=child.id,
+        given=dumps(answer | {"timeUsed": child.timeout - time_left}),
+    )
     tx.effects.append(DriveDue())
 
 
 def nudge_parent(tx: Transaction, child: SubmissionRow) -> None:
     """Have the drive look at the parent, whose list of approvals includes the child's."""
     if child.parent_id is not None:
-        tx.rows(_NUDGE_FOR_CHILD, child=child.id)
+        tx.change(waits, _NUDGE_FOR_CHILD, child=child.id)
         tx.effects.append(DriveDue())
 
 
-def due(tx: Transaction, most: int) -> list[str]:
-    return list(dict.fromkeys(row["instance_uid"] for row in tx.rows(_DUE, most=most)))
-
-
 def mark_seen(tx: Transaction, uid: str) -> None:
-    tx.rows(_SEEN, uid=uid)
+    tx.change(waits, _SEEN, uid=uid)

@@ -59,7 +59,7 @@ async def current(target: Target) -> tuple[View, str | None]:
 def _current(tx: Transaction, target: Target) -> tuple[Head, str | None] | None:
     if (instance := instances.find(tx, target.address)) is None:
         return None
-    submission = submissions.head(tx, instance)
+    submission = submissions.oldest_unsettled(tx, instance)
     return Head(instance.uid, stream.head(tx, instance.uid)), submission.id if submission else None
 
 

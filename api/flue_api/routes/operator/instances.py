@@ -127,7 +127,8 @@ def _schedule(schedule: ScheduleRow) -> Json:
         every=schedule.every,
         cron=schedule.cron,
         timezone=schedule.timezone,
-        running=schedule.run_id is not None,
+        key=schedule.key,
+        running=schedule.due_at is None,
     ) | {"payload": loads(schedule.payload)}
 
 

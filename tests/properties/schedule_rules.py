@@ -1,0 +1,106 @@
+"""The ledger machine's rules for schedules and their callbacks."""
+
+import pytest
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
+
+from flue_workers.conversation import settlements
+from flue_workers.errors import Superseded
+from flue_workers.ledger.instances import schedules, state
+from flue_workers.ledger.submissions import fence, recovery, settling, steps
+from flue_workers.schedule_spec import ScheduleSpec
+from tests.properties.picking import pick, picks
+
+TIMEOUT = 600
+specs = st.sampled_from(
+    [
+        ScheduleSpec(delay=0),
+        ScheduleSpec(delay=5),
+        ScheduleSpec(every=1),
+        ScheduleSpec(cron="* * * * *", timezone="UTC"),
+    ]
+)
+
+
+class ScheduleRules(RuleBasedStateMachine):
+    schedules_asked_for = 0
+
+    @precondition(lambda self: self.rows["instances"])
+    @rule(number=picks, spec=specs, key=st.sampled_from([None, "k"]))
+    def schedule(self, number, spec, key):
+        uid = pick(sorted(self.rows["instances"], key=self.age), number)["uid"]
+        self.schedules_asked_for += 1
+        request = schedules.ScheduleRequest(
+            id=f"sched_{self.schedules_asked_for:04}",
+            callback="ring",
+            payload=None,
+            spec=spec,
+            timeout=TIMEOUT,
+            key=key,
+        )
+        added = self.write(schedules.add, uid, request, 1000)
+        assert self.changing_nothing(schedules.add, uid, request, 1000) == added
+        own = [row for row in self.rows["schedules"] if row["instance_uid"] == uid]
+        keyed = [row for row in own if row["key"]]
+        repeating = [
+            (row["every"], row["cron"]) for row in own if not row["key"] and (row["every"] or row["cron"])
+        ]
+        assert len(keyed) <= 1 and len(repeating) == len(set(repeating))
+
+    @precondition(lambda self: self.rows["schedules"])
+    @rule(number=picks)
+    def cancel(self, number):
+        row = pick(self.rows["schedules"], number)
+        assert self.write(schedules.cancel, row["instance_uid"], row["id"])
+
+    @precondition(lambda self: self.live_callbacks())
+    @rule(number=picks)
+    def store_a_step(self, number):
+        claim = pick(self.live_callbacks(), number)
+        self.write(steps.save, claim, "key", "name", "first", 0)
+        self.changing_nothing(steps.save, claim, "key", "name", "second", 0)
+
+    @precondition(lambda self: self.live_callbacks())
+    @rule(number=picks)
+    def finish_callback(self, number):
+        claim = pick(self.live_callbacks(), number)
+        before = self.submission(claim.submission)
+        settled = self.write(*self.finishing_callback(claim))
+        assert settled.outcome == ("aborted" if before["abort_requested"] else "completed")
+        for row in self.rows["schedules"]:
+            if row["id"] == before["schedule_id"]:
+                assert (row["every"] or row["cron"]) and row["next_at"] > self.bench.now
+
+    @precondition(lambda self: self.live_callbacks())
+    @rule(number=picks, cause=st.sampled_from(["crashed", "crashed_among_others", "bystander"]))
+    def crash_callback(self, number, cause):
+        claim = pick(self.live_callbacks(), number)
+        before = self.submission(claim.submission)
+        self.write(recovery.release, claim, cause)
+        after = self.submission(claim.submission)
+        assert after["crashes"] == before["crashes"] + (cause != "bystander")
+        runs_again = after["crashes"] < schedules.MAX_ATTEMPTS and not before["abort_requested"]
+        assert after["status"] == ("ready" if runs_again else "settled")
+
+    @precondition(lambda self: len(self.live_callbacks()) < len(self.callback_claims))
+    @rule(number=picks)
+    def write_from_a_superseded_callback(self, number):
+        claim = pick([each for each in self.callback_claims if not self.is_current(each)], number)
+        for refused in (
+            (steps.save, claim, "late", "name", None, 0),
+            (state.lock, claim, "token", 1),
+            (schedules.cancel, claim, "sched_0001"),
+            self.finishing_callback(claim),
+        ):
+            with pytest.raises(Superseded):
+                self.bench.write(*refused)
+        self.changing_nothing(recovery.release, claim, "crashed")
+
+    def start_callback(self, claim, started):
+        """One whose schedule was cancelled or replaced must not run."""
+        is_wanted = any(row["id"] == started.submission.schedule_id for row in self.rows["schedules"])
+        assert started.submission.abort_requested != is_wanted
+        self.callback_claims.append(claim)
+
+    def finishing_callback(self, claim):
+        return fence.alone, settling.finish_many, settling.SettleRequest(claim, settlements.completed(None))

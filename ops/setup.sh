@@ -1,4 +1,4 @@
-# Sourced by ./ops/dev, ./ops/test and .ci/run. Each function installs what is missing and says so.
+# Sourced by the scripts in ops and by .ci/run. Each function installs what is missing and says so.
 # Python packages go into .venv. Programs come from the system's package manager or, failing that,
 # from conda-forge into .tools.
 
@@ -9,15 +9,16 @@ say() { echo "==> $*" >&2; }
 fail() { say "$*"; exit 1; }
 have() { command -v "$1" >/dev/null; }
 
+# An environment does not survive a move, so its folder is part of the fingerprint.
+# shellcheck disable=SC2086
+fingerprint() { echo "$(cd "$(dirname "$1")" 2>/dev/null && pwd -P) $(cat $2 | cksum)"; }
+
 # once STAMP FILES COMMAND...: run the command unless it has succeeded since those files changed.
 once() {
-    local stamp=$1 fingerprint
-    # shellcheck disable=SC2086
-    fingerprint="$PWD $(cat $2 | cksum)"
+    local stamp=$1 files=$2
     shift 2
-    [ "$(cat "$stamp" 2>/dev/null)" = "$fingerprint" ] && return
-    "$@"
-    echo "$fingerprint" >"$stamp"
+    [ "$(cat "$stamp" 2>/dev/null)" = "$(fingerprint "$stamp" "$files")" ] && return
+    "$@" && fingerprint "$stamp" "$files" >"$stamp"
 }
 
 create_venv() {
@@ -63,12 +64,27 @@ apt_install() {
     "$@" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$package" >/dev/null
 }
 
+# conda_install PACKAGE [FOLDER]: a FOLDER inside .tools keeps the package's programs off PATH.
 conda_install() {
-    local conda verb=create
+    local conda verb=create prefix=.tools${2:+/$2}
     conda=$(command -v micromamba || command -v mamba || command -v conda) || return
-    [ -d .tools/conda-meta ] && verb=install
-    say "Installing $1 from conda-forge into .tools"
-    "$conda" "$verb" --quiet --yes --prefix "$PWD/.tools" --override-channels --channel conda-forge "$1" >/dev/null
+    say "Installing $1 from conda-forge into $prefix"
+    # conda refuses to make an environment in a folder that is not empty, so .tools must be one first.
+    [ -d .tools/conda-meta ] || "$conda" create --quiet --yes --prefix "$PWD/.tools" --offline >/dev/null
+    [ -d "$prefix/conda-meta" ] && verb=install
+    "$conda" "$verb" --quiet --yes --prefix "$PWD/$prefix" --override-channels --channel conda-forge "$1" >/dev/null
+}
+
+# need_conda_python VERSION: conda-forge's build, which has profile-guided optimisation, in .tools/python-VERSION.
+need_conda_python() { [ -x ".tools/python-$1/bin/python" ] || conda_install "python=$1" "python-$1"; }
+
+# fill_venv FOLDER PYTHON ARGUMENTS...: a new environment with what `uv pip install ARGUMENTS` puts in it.
+fill_venv() {
+    local folder=$1 python=$2
+    shift 2
+    say "Installing Python packages into $folder"
+    uv venv --quiet --clear --python "$python" "$folder" &&
+        uv pip install --quiet --compile-bytecode --python "$folder/bin/python" "$@"
 }
 
 # provide CHECK APT BREW CONDA: try each source that has a package name, until the check passes.
@@ -96,6 +112,7 @@ have_postgres() {
 
 cannot_install() { fail "Could not install $1. Install it, or install micromamba and run this again."; }
 
+need_postgres() { provide have_postgres postgresql postgresql@17 postgresql || cannot_install PostgreSQL; }
 need_redis() { provide have_redis redis-server redis redis-server || cannot_install redis-server; }
 
 npm_install() {
@@ -111,7 +128,7 @@ need_harness() {
 
 need_test_programs() {
     need_redis
-    provide have_postgres postgresql postgresql@17 postgresql || cannot_install PostgreSQL
+    need_postgres
     provide have_node npm node 'nodejs>=20' || cannot_install "Node.js 20 or newer"
     provide have_chromium chromium "" "" || say "No Chromium: the browser tests will be skipped."
     provide have_compose "" docker-compose docker-compose || say "No Docker Compose: its check will be skipped."

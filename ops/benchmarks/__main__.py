@@ -1,6 +1,7 @@
 """Run benchmarks, printing each run as a JSON line and then tables of medians."""
 
 import argparse
+import gc
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,41 +9,53 @@ from pathlib import Path
 from flue_workers.open_files import raise_open_file_limit
 from ops.benchmarks import capacity, report
 from ops.benchmarks.library import library
-from ops.benchmarks.side_by_side import SCENARIOS, SYSTEMS, side_by_side
-from ops.benchmarks.systems import Bench, bench_on
+from ops.benchmarks.peers.catalogue import PEERS
+from ops.benchmarks.side_by_side import BENCHMARKS, side_by_side
+from ops.benchmarks.systems import OURS, Bench, bench_with_model
 
 _ALONE = capacity.BENCHMARKS | {"library": library}
 
 
 def _runs(bench: Bench, options: argparse.Namespace) -> Iterator[report.Run]:
+    systems = [*options.systems, *options.checkouts]
     for number in range(options.rounds):
-        for name in (name for name in options.only if name in SCENARIOS):
-            yield from (run | {"round": number} for run in side_by_side(bench, name, options.systems))
+        for name in (name for name in options.only if name in BENCHMARKS):
+            yield from (run | {"round": number} for run in side_by_side(bench, name, systems))
     for name in (name for name in options.only if name in _ALONE):
         yield from ({"benchmark": name} | run for run in _ALONE[name](bench))
 
 
+def _checkout(folder: str) -> str:
+    if not Path(folder, "flue_workers").is_dir():
+        raise argparse.ArgumentTypeError(f"{folder} is not a checkout of Flue Workers")
+    return str(Path(folder).resolve())
+
+
 def main() -> None:
-    names = [*SCENARIOS, *_ALONE]
+    names, systems = [*BENCHMARKS, *_ALONE], [OURS, *PEERS]
     parser = argparse.ArgumentParser("./ops/bench", description=__doc__)
-    parser.add_argument(
-        "kit", type=Path, help="the folder with tools/load.py, tools/scripted_model.py and peers/"
-    )
     parser.add_argument("--only", nargs="+", choices=names, default=names)
-    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS)
+    parser.add_argument("--systems", nargs="*", choices=systems, default=systems)
+    parser.add_argument(
+        "--checkouts",
+        nargs="+",
+        type=_checkout,
+        default=[],
+        metavar="FOLDER",
+        help="other checkouts of this project, which take their turns beside the systems",
+    )
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--chart", type=Path, help="write a PNG chart here")
     options = parser.parse_args()
-    if not (options.kit / "tools/load.py").is_file():
-        parser.error(f"{options.kit} has no tools/load.py")
     raise_open_file_limit()
+    gc.freeze()  # This process is also the load driver, which a collection of every module would pause.
 
     runs = []
-    with bench_on(options.kit.resolve()) as bench:
+    with bench_with_model() as bench:
         for run in _runs(bench, options):
             print(json.dumps(run), flush=True)
             runs.append(run)
-    print(report.figures_table(runs), report.targets_table(runs), sep="\n\n")
+    print(report.figures_table(runs), report.ratios_table(runs), sep="\n\n")
     if options.chart:
         report.draw(runs, options.chart)
 

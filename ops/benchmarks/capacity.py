@@ -13,8 +13,11 @@ from flue_workers.app import App
 from flue_workers.engine.dispatch.drive import drive_pass
 from flue_workers.engine.runtime import Runtime
 from flue_workers.settings import Settings
+from ops.benchmarks.load.measure import measure
+from ops.benchmarks.load.resources import cpu_seconds, pss_mb
+from ops.benchmarks.load.scenarios import latency
 from ops.benchmarks.systems import Bench, System
-from tests.support import http, query, until
+from tests.support import query, until
 
 Report = dict[str, Any]
 
@@ -35,25 +38,26 @@ _COPIES = {
 
 def idle(bench: Bench) -> Iterator[Report]:
     with bench.ours() as system:
-        bench.load(system, "latency", 20)
+        measure(system, latency, 20)
         time.sleep(3)
-        before = _cpu_seconds(system)
+        before = cpu_seconds(system.pids)
         time.sleep(_IDLE_SECONDS)
-        used = {name: (after - before[name]) / _IDLE_SECONDS for name, after in _cpu_seconds(system).items()}
+        used = {
+            name: (after - before[name]) / _IDLE_SECONDS for name, after in cpu_seconds(system.pids).items()
+        }
         yield {"percent_of_a_core": round(100 * sum(used.values()), 2), "cores_by_process": used}
 
 
 def waiting(bench: Bench) -> Iterator[Report]:
     with bench.ours() as system:
-        empty = _pss_mb(system)
+        empty = pss_mb(system.pids)
         asyncio.run(_send(system, WAITING, "first_ms=300000 tag=waiting"))
-        calls = bench.model_url.removesuffix("/v1") + "/calls?tag=waiting"
         until(
-            lambda: _running(system) == WAITING and http.get(calls).json()["open"] >= WAITING,
+            lambda: _running(system) == WAITING and bench.model_calls("waiting")["open"] >= WAITING,
             "them all",
             timeout=240,
         )
-        by_process = _pss_mb(system)
+        by_process = pss_mb(system.pids)
         yield {
             "pss_mb": sum(by_process.values()),
             "empty_pss_mb": sum(empty.values()),
@@ -65,10 +69,10 @@ def old_ledger(bench: Bench) -> Iterator[Report]:
     """Both deployments stay up and are measured in turn, so that drift in the machine's speed hits both."""
     with bench.ours() as empty, bench.ours() as old:
         asyncio.run(_send(old, 1, "tokens=3", settle=True))
-        _multiply(old.database_url)
+        _multiply(old.cluster.database_url)
         for _ in range(3):
             for name, system in (("empty", empty), ("old", old)):
-                report = bench.load(system, "latency")
+                report = measure(system, latency, 200)
                 yield report | {"ledger": name, "drive_pass_ms": asyncio.run(_idle_pass_ms(system))}
 
 
@@ -86,7 +90,7 @@ def scaling(bench: Bench) -> Iterator[Report]:
                 FROM flue_submissions JOIN flue_attempts ON submission_id = id AND number = 1
                 ORDER BY id DESC LIMIT {count}
             """
-            admitted, started, settled = zip(*query(system.database_url, newest), strict=True)
+            admitted, started, settled = zip(*query(system.cluster.database_url, newest), strict=True)
             yield {
                 "workers": workers,
                 "settled_per_s": round(count / (max(settled) - min(admitted)), 2),
@@ -108,14 +112,16 @@ async def _send(system: System, count: int, body: str, *, settle: bool = False) 
 
         await asyncio.gather(*map(send, range(count)))
     unfinished = "SELECT count(*) FROM flue_submissions WHERE outcome IS DISTINCT FROM 'completed'"
-    while settle and (await asyncio.to_thread(query, system.database_url, unfinished))[0][0]:
+    while settle and (await asyncio.to_thread(query, system.cluster.database_url, unfinished))[0][0]:
         if time.time_ns() - batch > 120e9:
             raise SystemExit("Some submissions did not complete.")
         await asyncio.sleep(0.5)
 
 
 def _running(system: System) -> int:
-    return int(query(system.database_url, "SELECT count(*) FROM flue_attempts WHERE ended_at IS NULL")[0][0])
+    return int(
+        query(system.cluster.database_url, "SELECT count(*) FROM flue_attempts WHERE ended_at IS NULL")[0][0]
+    )
 
 
 def _multiply(database_url: str) -> None:
@@ -133,7 +139,7 @@ def _multiply(database_url: str) -> None:
 
 async def _idle_pass_ms(system: System) -> float:
     runtime = Runtime(
-        App(), Settings(database_url=system.database_url, redis_url=system.env["FLUE_REDIS_URL"])
+        App(), Settings(database_url=system.cluster.database_url, redis_url=system.cluster.redis_url)
     )
     times = []
     for _ in range(_PASSES):
@@ -142,22 +148,6 @@ async def _idle_pass_ms(system: System) -> float:
         times.append(time.perf_counter() - began)
     await runtime.close()
     return round(1000 * statistics.median(times), 3)
-
-
-def _trees(system: System) -> dict[str, list[psutil.Process]]:
-    roots = {name: psutil.Process(pid) for name, pid in system.pids.items()}
-    return {name: [root, *root.children(recursive=True)] for name, root in roots.items()}
-
-
-def _cpu_seconds(system: System) -> dict[str, float]:
-    return {name: sum(sum(each.cpu_times()[:4]) for each in tree) for name, tree in _trees(system).items()}
-
-
-def _pss_mb(system: System) -> dict[str, int]:
-    return {
-        name: sum(each.memory_full_info().pss for each in tree) // 2**20
-        for name, tree in _trees(system).items()
-    }
 
 
 BENCHMARKS = {"idle": idle, "waiting": waiting, "old-ledger": old_ledger, "scaling": scaling}

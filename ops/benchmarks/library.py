@@ -12,9 +12,9 @@ from pydantic_ai.messages import ModelMessage
 
 from flue_workers.engine.agent.preloading import silence_pydantic_ai
 from flue_workers.garbage import collect_less_often
+from ops.benchmarks.load.scenarios import TOOL_ROUND
 from ops.benchmarks.systems import Bench
 
-_TOOL_ROUND = 'tool=add:{"a":1,"b":2} tokens=20'
 _RUNS = 160
 _IN_STEP = 16
 _TURNS = 300
@@ -36,7 +36,7 @@ async def _measure() -> dict[str, Any]:
     async def cpu_ms_each(at_once: int) -> float:
         began = time.process_time()
         for _ in range(_RUNS // at_once):
-            await asyncio.gather(*(ask(_TOOL_ROUND) for _ in range(at_once)))
+            await asyncio.gather(*(ask(f"{TOOL_ROUND} tokens=20") for _ in range(at_once)))
         return round(1000 * (time.process_time() - began) / _RUNS, 1)
 
     async with probe:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ops.benchmarks.side_by_side import SYSTEMS
+from ops.benchmarks.peers.catalogue import PEERS
+from ops.benchmarks.systems import OURS
 
 Run = dict[str, Any]
-OURS = SYSTEMS[0]
-NAMES = {OURS: "Flue Workers", "flue": "Flue", "dbos": "DBOS"}
+_TITLES = {OURS: "Flue Workers"} | {name: peer.title for name, peer in PEERS.items()}
 
 
 class Figure(NamedTuple):
@@ -31,32 +31,21 @@ TURN_10 = Figure("Turn 10, ms", "long", lambda run: run["marks"][0]["settled_ms"
 TURN_300 = Figure("Turn 300, ms", "long", lambda run: run["marks"][-1]["settled_ms"])
 TAIL_10 = Figure("Tail read at turn 10, ms", "long", lambda run: run["marks"][0]["tail_ms"])
 TAIL_300 = Figure("Tail read at turn 300, ms", "long", lambda run: run["marks"][-1]["tail_ms"])
+MEMORY = Figure("Peak memory at 100 streams, MiB", "streams-100", lambda run: run["peak_pss_mb"])
+RESTART = Figure("Next token after a kill and a restart, s", "restart", lambda run: run["next_token_s"])
+FAILOVER = Figure("Next token after a kill, beside a replica, s", "failover", lambda run: run["next_token_s"])
 CHARTED = (THROUGHPUT, FIRST_TOKEN, STREAM_CPU, TOKEN_GAP)
-FIGURES = (*CHARTED, STRETCH_100, STRETCH_200, TURN_10, TURN_300, TAIL_10, TAIL_300)
-
-
-class Target(NamedTuple):
-    """A bound on our `figure` divided by `system`'s `against`, both from one round."""
-
-    title: str
-    figure: Figure
-    system: str
-    against: Figure
-    bound: float
-
-    def is_met_by(self, ratio: float) -> bool:
-        return ratio >= self.bound if self.figure.more_is_better else ratio <= self.bound
-
-
-TARGETS = (
-    Target("Throughput against Flue", THROUGHPUT, "flue", THROUGHPUT, 1.5),
-    Target("Throughput against DBOS", THROUGHPUT, "dbos", THROUGHPUT, 4),
-    Target("First token against Flue", FIRST_TOKEN, "flue", FIRST_TOKEN, 1.25),
-    Target("First token against DBOS", FIRST_TOKEN, "dbos", FIRST_TOKEN, 0.5),
-    Target("CPU for each stream against Flue", STREAM_CPU, "flue", STREAM_CPU, 0.5),
-    Target("Token gap against Flue", TOKEN_GAP, "flue", TOKEN_GAP, 0.25),
-    Target("Stretch at 200 streams against Flue's at 100", STRETCH_200, "flue", STRETCH_100, 1),
-    Target("Turn 300 against turn 10", TURN_300, OURS, TURN_10, 1.5),
+FIGURES = (
+    *CHARTED,
+    STRETCH_100,
+    STRETCH_200,
+    TURN_10,
+    TURN_300,
+    TAIL_10,
+    TAIL_300,
+    MEMORY,
+    RESTART,
+    FAILOVER,
 )
 
 
@@ -66,43 +55,54 @@ def _by_round(runs: list[Run], figure: Figure, system: str) -> dict[int, float]:
     return {run["round"]: figure.read(run) for run in own if run["ok"] == run["count"]}
 
 
+def _systems(runs: list[Run]) -> dict[str, str]:
+    """The title of each system that ran."""
+    names: list[str] = [run["system"] for run in runs if "system" in run]
+    return {name: _TITLES.get(name, name) for name in names}
+
+
 def figures_table(runs: list[Run]) -> str:
-    lines = [f"| Median (range) | {' | '.join(NAMES.values())} |", "|---" * (1 + len(NAMES)) + "|"]
-    for figure in FIGURES:
-        cells = [_cell([*_by_round(runs, figure, system).values()]) for system in SYSTEMS]
-        if any(cells):
-            lines.append(f"| {figure.title} | {' | '.join(cells)} |")
-    spoilt = [run for run in runs if run.get("ok") != run.get("count")]
-    return "\n".join(lines + [f"Left out, not all ok: {run}" for run in spoilt])
+    systems = _systems(runs)
+    rows = {each.title: [[*_by_round(runs, each, system).values()] for system in systems] for each in FIGURES}
+    spoilt = [f"Left out, not all ok: {run}" for run in runs if run.get("ok") != run.get("count")]
+    return "\n".join([_table(["Median (range)", *systems.values()], rows), *spoilt])
 
 
-def targets_table(runs: list[Run]) -> str:
-    lines = ["| Ratio in one round | Median (range) | Target | Met | In rounds |", "|---" * 5 + "|"]
-    for target in TARGETS:
-        ours, theirs = _by_round(runs, target.figure, OURS), _by_round(runs, target.against, target.system)
-        if ratios := [ours[number] / theirs[number] for number in ours.keys() & theirs.keys()]:
-            bound = f"at {'least' if target.figure.more_is_better else 'most'} {target.bound}"
-            verdict = "Yes" if target.is_met_by(statistics.median(ratios)) else "No"
-            rounds = f"{sum(map(target.is_met_by, ratios))} of {len(ratios)}"
-            lines.append(f"| {target.title} | {_cell(ratios)} | {bound} | {verdict} | {rounds} |")
-    return "\n".join(lines)
+def ratios_table(runs: list[Run]) -> str:
+    """Each ratio is taken within a round, because a machine's speed drifts from one round to the next."""
+    others = {system: title for system, title in _systems(runs).items() if system != OURS}
+
+    def ratios(figure: Figure, system: str) -> list[float]:
+        ours, theirs = _by_round(runs, figure, OURS), _by_round(runs, figure, system)
+        return [ours[number] / theirs[number] for number in ours.keys() & theirs.keys()]
+
+    rows = {figure.title: [ratios(figure, system) for system in others] for figure in FIGURES}
+    return _table(["Flue Workers divided by", *others.values()], rows)
+
+
+def _table(header: list[str], rows: dict[str, list[list[float]]]) -> str:
+    body = [[title, *map(_cell, cells)] for title, cells in rows.items() if any(cells)]
+    lines = [header, ["---"] * len(header), *body] if body else []
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def _cell(values: list[float]) -> str:
     if not values:
         return ""
     summary = (statistics.median(values), min(values), max(values))
-    places = 0 if summary[0] >= 10 else 1 if summary[0] >= 2 else 2
+    places = 0 if summary[0] >= 100 else 1 if summary[0] >= 10 else 2
     return "{} ({}\N{EN DASH}{})".format(*(f"{value:,.{places}f}" for value in summary))
 
 
 def draw(runs: list[Run], path: Path) -> None:
     from matplotlib.figure import Figure as Chart
 
+    systems = _systems(runs)
+    colours = ["#d9480f" if system == OURS else "#adb5bd" for system in systems]
     chart = Chart(figsize=(9, 4), layout="constrained")
     for axes, figure in zip(chart.subplots(2, 2).flat, CHARTED, strict=True):
-        medians = [statistics.median(_by_round(runs, figure, system).values() or [0]) for system in SYSTEMS]
-        bars = axes.barh(list(NAMES.values()), medians, color=["#d9480f", "#adb5bd", "#adb5bd"])
+        medians = [statistics.median(_by_round(runs, figure, system).values() or [0]) for system in systems]
+        bars = axes.barh(list(systems.values()), medians, color=colours)
         axes.bar_label(bars, fmt="{:,.0f}", padding=3)
         better = "more" if figure.more_is_better else "less"
         axes.set_title(f"{figure.title} ({better} is better)", fontsize=10, loc="left")

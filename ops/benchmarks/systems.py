@@ -1,149 +1,136 @@
 """Starts each system on fresh stores, as a deployment would: real processes, default settings, fsync on."""
 
-import json
-import os
 import signal
-import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import httpx2
 
-from tests.support import PROBE, PostgresServer, RedisServer, free_port, http, until
+from ops.benchmarks.peers.catalogue import PEERS, Peer
+from tests.support import ROOT, Cluster, PostgresServer, Process, RedisServer, free_port, http
 
-_PROGRAM = Path(sys.executable).with_name("flue-workers")
-#: A peer installs itself the first time that it starts.
-_PATIENCE = 600
+OURS = "flue-workers"
 
 
 @dataclass
 class System:
-    url: str
-    #: The root of each process tree that counts towards its cost, by name.
-    pids: dict[str, int]
-    database_url: str = ""
-    env: dict[str, str] = field(default_factory=dict)
+    """One deployment: its stores, and the replicas that `launch` starts on them."""
+
+    cluster: Cluster
+    #: Starts a replica's processes on a port, waits until they serve, and returns them by name.
+    launch: Callable[[int], dict[str, Process]]
+    stores: dict[str, int]
+    replicas: dict[int, dict[str, Process]] = field(default_factory=dict)
+
+    @property
+    def urls(self) -> list[str]:
+        return [f"http://127.0.0.1:{port}" for port in self.replicas]
+
+    @property
+    def url(self) -> str:
+        return self.urls[0]
+
+    @property
+    def pids(self) -> dict[str, int]:
+        """The root of each process tree that counts towards the first replica's cost, by name."""
+        first = next(iter(self.replicas.values()))
+        return self.stores | {name: process.pid for name, process in first.items()}
+
+    def start_replica(self, port: int | None = None) -> None:
+        port = port or free_port()
+        self.replicas[port] = self.launch(port)
+
+    def kill_replica(self, port: int) -> None:
+        for process in self.replicas[port].values():
+            process.signal(signal.SIGKILL, group=True)
 
 
+@dataclass
 class Bench:
-    """`kit` holds the load driver and scripted model in tools/, and the peers in peers/."""
+    model_url: str
 
-    def __init__(self, kit: Path, model_url: str) -> None:
-        self.kit = kit
-        self.model_url = model_url
+    def model_calls(self, tag: str) -> dict[str, int]:
+        return dict(http.get(self.model_url.removesuffix("/v1") + "/calls", params={"tag": tag}).json())
 
     @contextmanager
     def start(self, name: str) -> Iterator[System]:
-        with {"flue-workers": self.ours, "flue": self._flue, "dbos": self._dbos}[name]() as system:
+        """`name` is this project's, a peer's, or the folder of another checkout of this project."""
+        checkout = ROOT if name == OURS else Path(name)
+        with self._peer(PEERS[name]) if name in PEERS else self.ours(checkout=checkout) as system:
             yield system
 
     @contextmanager
-    def ours(self, workers: int = 1, *worker_options: str) -> Iterator[System]:
-        with ExitStack() as stack:
-            postgres, redis = (
-                stack.enter_context(PostgresServer(fsync=True)),
-                stack.enter_context(RedisServer()),
-            )
-            port, database_url = free_port(), postgres.create_database()
-            env = {
-                "FLUE_DATABASE_URL": database_url,
-                "FLUE_REDIS_URL": redis.url,
-                "MODEL_URL": self.model_url,
-            }
+    def ours(self, workers: int = 1, *worker_options: str, checkout: Path = ROOT) -> Iterator[System]:
+        with self._stores(postgres=True, redis=True) as (cluster, stores):
+            # Another checkout's source runs on this interpreter and these libraries, so only it differs.
+            cluster.env |= {"PYTHONPATH": f"{checkout}:{checkout / 'api'}", "FLUE_PROCESSES": None}
+            cluster.app = checkout / "examples/probe.py"
             # As at every start but the first. A process that migrates keeps 20 MB of Alembic loaded.
-            subprocess.run([_PROGRAM, "migrate"], env=os.environ | env, check=True, capture_output=True)
-            pids = {"postgresql": postgres.pid, "redis": redis.pid}
-            pids["api"] = stack.enter_context(running([_PROGRAM, "api", PROBE, "--port", port], env))
-            for number in range(workers):
-                pids[f"worker {number}"] = stack.enter_context(
-                    running([_PROGRAM, "worker", PROBE, *worker_options], env)
-                )
-            url = f"http://127.0.0.1:{port}"
-            until(
-                lambda: (_answer(f"{url}/readyz") or {}).get("workers") == workers,
-                "the workers",
-                timeout=_PATIENCE,
+            cluster.run("migrate", exec=True)
+            system = System(cluster, partial(_launch_ours, cluster, workers, worker_options), stores)
+            system.start_replica()
+            yield system
+
+    @contextmanager
+    def _peer(self, peer: Peer) -> Iterator[System]:
+        with self._stores(postgres=peer.uses_postgres, redis=peer.uses_redis) as (cluster, stores):
+            system = System(cluster, partial(_launch_peer, cluster, peer), stores)
+            system.start_replica()
+            yield system
+
+    @contextmanager
+    def _stores(self, *, postgres: bool, redis: bool) -> Iterator[tuple[Cluster, dict[str, int]]]:
+        with ExitStack() as stack:
+            pids, database_url, redis_url = {}, None, None
+            if postgres:
+                database = stack.enter_context(PostgresServer(fsync=True))
+                pids["postgresql"], database_url = database.pid, database.create_database()
+            if redis:
+                broker = stack.enter_context(RedisServer())
+                pids["redis"], redis_url = broker.pid, broker.url
+            cluster = Cluster(
+                database_url=database_url, redis_url=redis_url, env={"MODEL_URL": self.model_url}
             )
-            yield System(url, pids, database_url, env)
-
-    @contextmanager
-    def _flue(self) -> Iterator[System]:
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            self._peer("flue", DB_FILE=f"{folder}/flue.db") as system,
-        ):
-            yield system
-
-    @contextmanager
-    def _dbos(self) -> Iterator[System]:
-        with (
-            PostgresServer(fsync=True) as postgres,
-            self._peer("dbos", DATABASE_URL=postgres.create_database()) as system,
-        ):
-            system.pids["postgresql"] = postgres.pid
-            yield system
-
-    @contextmanager
-    def _peer(self, name: str, **env: str) -> Iterator[System]:
-        port = free_port()
-        with running(
-            [self.kit / "peers/run.sh", name], {**env, "PORT": str(port), "MODEL_URL": self.model_url}
-        ) as pid:
-            until(lambda: _answer(f"http://127.0.0.1:{port}/") is not None, name, timeout=_PATIENCE)
-            yield System(f"http://127.0.0.1:{port}", {name: pid})
-
-    def load(self, system: System, scenario: str, count: int | None = None) -> dict[str, Any]:
-        command = [sys.executable, self.kit / "tools/load.py", scenario, system.url, "--seconds", 120]
-        command += ["--count", count] if count else []
-        done = subprocess.run(
-            [*map(str, [*command, "--pids", *system.pids.values()])], capture_output=True, check=False
-        )
-        if not done.stdout:
-            raise SystemExit(done.stderr.decode())
-        report: dict[str, Any] = json.loads(done.stdout)
-        report["cpu_s_by_process"] = dict(
-            zip(system.pids, report.pop("cpu_s_per_submission_by_pid"), strict=True)
-        )
-        return report
+            yield stack.enter_context(cluster), pids
 
 
 @contextmanager
-def bench_on(kit: Path) -> Iterator[Bench]:
+def bench_with_model() -> Iterator[Bench]:
     port = free_port()
-    with running([sys.executable, kit / "tools/scripted_model.py", port], {}):
-        until(lambda: _answer(f"http://127.0.0.1:{port}/calls") is not None, "the scripted model")
-        yield Bench(kit, f"http://127.0.0.1:{port}/v1")
+    with Cluster() as cluster:
+        model = cluster.spawn("-m", "ops.benchmarks.model", port, program=sys.executable)
+        _wait_until_listening(model, port)
+        yield Bench(f"http://127.0.0.1:{port}/v1")
 
 
-@contextmanager
-def running(command: list[Any], env: dict[str, str]) -> Iterator[int]:
-    clean = {name: value for name, value in os.environ.items() if not name.startswith("FLUE_")}
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(
-            [*map(str, command)], env=clean | env, stdout=log, stderr=log, start_new_session=True
-        )
+def _launch_ours(cluster: Cluster, workers: int, options: tuple[str, ...], port: int) -> dict[str, Process]:
+    processes = {"api": cluster.api(port=port, wait=False, exec=True)}
+    for number in range(workers):
+        processes[f"worker {number}"] = cluster.worker(*options, wait=False, exec=True)
+    for process in processes.values():
+        cluster.wait_until_ready(process)
+    return processes
+
+
+def _launch_peer(cluster: Cluster, peer: Peer, port: int) -> dict[str, Process]:
+    program, *arguments = peer.command
+    stores = {"DATABASE_URL": cluster.database_url, "REDIS_URL": cluster.redis_url}
+    env = {"PORT": port, "UVICORN_PORT": port, **stores, **peer.env}
+    process = cluster.spawn(*arguments, program=program, env=env)
+    _wait_until_listening(process, port)
+    return {"server": process}
+
+
+def _wait_until_listening(process: Process, port: int) -> None:
+    def answers() -> bool:
         try:
-            yield process.pid
-        except Exception:
-            log.seek(0)
-            print(log.read().decode(errors="replace")[-4000:], file=sys.stderr)
-            raise
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            http.get(f"http://127.0.0.1:{port}/", timeout=2)
+        except httpx2.TransportError:
+            return False
+        return True
 
-
-def _answer(url: str) -> dict[str, Any] | None:
-    try:
-        response = http.get(url, timeout=2)
-    except httpx2.TransportError:
-        return None
-    return (
-        response.json() if response.status_code == 200 and "json" in response.headers["content-type"] else {}
-    )
+    process.wait_until(answers, f"{process} to listen")

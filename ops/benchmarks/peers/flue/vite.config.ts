@@ -1,0 +1,3 @@
+import { flue } from "@flue/vite";
+
+export default { plugins: [flue()] };

@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { AgentClient } from "agents/client";
 import WebSocket from "ws";
-import { WAIT_MS, same, show, until } from "./helpers.mjs";
+import { WAIT_MS, show, until } from "./helpers.mjs";
 
 const [NEAR, FAR = NEAR] = process.argv.slice(2);
 

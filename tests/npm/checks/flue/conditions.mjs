@@ -1,6 +1,6 @@
 // Conditions on a send: the uid and the idempotency key.
 
-import { eq, failure, has, refused, textOf, words } from "./helpers.mjs";
+import { eq, failure, has, refused, textOf, user, words } from "./helpers.mjs";
 
 export default {
   async "uid-create-only"(t) {

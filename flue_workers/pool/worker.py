@@ -2,9 +2,9 @@
 
 import socket
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from celery.beat import Service
+from celery.beat import Service as Beat
 from celery.utils.nodenames import default_nodename
 
 from flue_workers.coordination.tasks import DRIVE_QUEUE, worker_queue
@@ -15,15 +15,14 @@ from flue_workers.pool.asyncio_pool.worker import AsyncioWorker
 from flue_workers.pool.beat import DriveScheduler
 from flue_workers.pool.broker import plain_queue
 from flue_workers.pool.membership_thread import MembershipThread
-
-if TYPE_CHECKING:
-    from flue_workers.pool.celery_app import FlueCelery
+from flue_workers.pool.service import Service
 
 
 class FlueWorker(AsyncioWorker):
-    app: "FlueCelery"
+    app: Any
+    service: Service
     _membership: MembershipThread | None = None
-    _beat: Service | None = None
+    _beat: Beat | None = None
 
     def __init__(self, hostname: str | None = None, **options: Any) -> None:
         self.worker_id = new_id("wrk")
@@ -35,15 +34,15 @@ class FlueWorker(AsyncioWorker):
         super().setup_queues(include, exclude)
         queues = self.app.amqp.queues
         named = list(queues.consume_from)
-        self._agents = [name for name, agent in self.app.flue_app.agents.items() if agent.queue in named]
+        self._agents = [name for name, agent in self.service.app.agents.items() if agent.queue in named]
         for name in (*named, DRIVE_QUEUE, worker_queue(self.worker_id)):
             queues.select_add(plain_queue(name))
 
     def on_consumer_ready(self, consumer: Any) -> None:
         # Only now, because the ledger sends work to a worker as soon as it sees its heartbeat.
-        self._membership = MembershipThread(self.pool, self.app.make_runtime, self._join)
+        self._membership = MembershipThread(self.pool, self.service.make_runtime, self._join)
         self.pool.observer = self._membership
-        self._beat = Service(self.app, scheduler_cls=DriveScheduler)
+        self._beat = Beat(self.app, scheduler_cls=DriveScheduler)
         threading.Thread(target=self._beat.start, name="beat", daemon=True).start()
         super().on_consumer_ready(consumer)
 
@@ -58,7 +57,7 @@ class FlueWorker(AsyncioWorker):
         super().on_stopped()
 
     def _join(self, runtime: Runtime) -> Membership:
-        slots = self.pool.num_processes * self.app.settings.slots
+        slots = self.pool.num_processes * self.service.settings.slots
         return Membership(
             runtime, worker_id=self.worker_id, name=self.hostname, slots=slots, agents=self._agents
         )

@@ -1,6 +1,6 @@
 from collections import Counter
 
-from flue_workers.pool.asyncio_pool.child import Child
+from flue_workers.pool.asyncio_pool.child_handle import ChildHandle
 from flue_workers.pool.asyncio_pool.job import Lane
 from flue_workers.pool.asyncio_pool.placement import any_responsive, least_loaded
 from tests.pool.toy_worker import expect_exit
@@ -61,7 +61,7 @@ def test_a_thousand_threads_can_wait_at_once(start_worker):
 
 
 def test_an_unresponsive_child_gets_no_work():
-    blocked, busy = Child(Lane.WORK), Child(Lane.WORK)
+    blocked, busy = ChildHandle(Lane.WORK), ChildHandle(Lane.WORK)
     blocked.ready = busy.ready = True
     blocked.unanswered_since -= 10
     busy.unanswered_since, busy.jobs = None, dict.fromkeys("abc")

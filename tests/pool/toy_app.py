@@ -15,7 +15,7 @@ from celery.bin.celery import celery as celery_command
 
 from flue_workers.pool.asyncio_pool.app import AsyncioCelery
 from flue_workers.pool.asyncio_pool.child_process import retire_this_process
-from flue_workers.pool.asyncio_pool.plan import PoolPlan
+from flue_workers.pool.asyncio_pool.config import PoolConfig
 from flue_workers.pool.asyncio_pool.worker import AsyncioWorker
 from flue_workers.pool.broker import broker_configuration, plain_queue
 
@@ -103,11 +103,11 @@ async def act(hooks, job, how="return", isolate=False):
     return job
 
 
-def build(redis_url, **plan):
-    plan = {"slots": 100, "shutdown_grace": 60} | plan
+def build(redis_url, **config):
+    config = {"slots": 100, "shutdown_grace": 60} | config
     celery = AsyncioCelery(
         "toy",
-        PoolPlan(child_hooks=Hooks, preload=lambda: note("preload"), **plan),
+        PoolConfig(child_hooks=Hooks, preload=lambda: note("preload"), **config),
         **broker_configuration(redis_url, "toy:"),
         task_queues=[plain_queue("work")],
         task_default_queue="work",
@@ -118,7 +118,7 @@ def build(redis_url, **plan):
     return celery
 
 
-def run_celery(args, directory, redis_url, plan, env):
+def run_celery(args, directory, redis_url, config, env):
     """The `celery` command on this app, as a process group of its own."""
     os.setsid()
     os.chdir(directory)
@@ -126,4 +126,4 @@ def run_celery(args, directory, redis_url, plan, env):
     with Path(f"{args[0]}.log").open("a") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
-    celery_command.main(args, default_map={"app": build(redis_url, **plan)})
+    celery_command.main(args, default_map={"app": build(redis_url, **config)})

@@ -12,12 +12,12 @@ SHARED_KEYS = {
 
 
 class ToyWorker(CeleryProcess):
-    def __init__(self, directory, redis_url, *, processes=1, env=None, **plan):
+    def __init__(self, directory, redis_url, *, processes=1, env=None, **config):
         self.directory = directory
         self.celery = build(redis_url)
         (directory / "journal").touch()
         super().__init__(
-            ["worker", "-c", str(processes), "-l", "INFO"], directory, redis_url, plan, env or {}
+            ["worker", "-c", str(processes), "-l", "INFO"], directory, redis_url, config, env or {}
         )
 
     def send(self, job, how="return", *, task="act", isolate=False, **options):

@@ -26,11 +26,9 @@ def start(supervisor: Supervisor, app: App, settings: Settings, held: socket.soc
     own_login = os.environ.get(LOGIN_VARIABLE)
 
     def run() -> None:
-        import flower.app
+        from flue_workers.pool.asyncio_pool.library_internals import make_flower_listen_on
 
-        # Flower has no option to inherit a socket, and a port that is let go can be taken by another `dev`.
-        held.setblocking(False)
-        flower.app.bind_sockets = lambda *_, **__: [held]
+        make_flower_listen_on(held)  # Another `dev` could take the port if it were let go.
         serve_flower(app, settings, LOOPBACK, held.getsockname()[1], own_login or f"{USER}:{password}")
 
     supervisor.start("Flower", run, keep=held, graceful=False)

@@ -1,21 +1,21 @@
 """A Celery app whose tasks are coroutines. It keeps apart from any other Celery app in the process."""
 
-from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from celery import Celery, states
+from celery import states
 from celery.app.events import Events
 from celery.backends.base import DisabledBackend
 from celery.events.dispatcher import EventDispatcher
 from kombu.utils.objects import cached_property
 
 from flue_workers.pool.asyncio_pool.child_process import ChildProcess
+from flue_workers.pool.asyncio_pool.config import PoolConfig
 from flue_workers.pool.asyncio_pool.consumer import AsyncioConsumer
+from flue_workers.pool.asyncio_pool.greenlets import suspend_for
 from flue_workers.pool.asyncio_pool.job import Lane
-from flue_workers.pool.asyncio_pool.plan import PoolPlan
+from flue_workers.pool.asyncio_pool.library_internals import CeleryWithOwnBroker, limit_unsent_events
 from flue_workers.pool.asyncio_pool.pool import AsyncioPool
-from flue_workers.pool.asyncio_pool.tracing import suspend_for
 from flue_workers.pool.asyncio_pool.worker import AsyncioWorker
 
 MAX_UNSENT_EVENTS = 1000
@@ -31,32 +31,32 @@ class NoResults(DisabledBackend):
         return states.PENDING
 
 
-class ImpatientDispatcher(EventDispatcher):
-    """Never waits for the broker. Celery retries a heartbeat without end, deaf to shutdown meanwhile."""
+class NonBlockingDispatcher(EventDispatcher):
+    """Celery's own retries a heartbeat while the broker is away, and ignores a shutdown meanwhile."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._outbound_buffer: deque[object] = deque(maxlen=MAX_UNSENT_EVENTS)
+        limit_unsent_events(self, MAX_UNSENT_EVENTS)
 
     def send(self, *args: Any, **kwargs: Any) -> Any:
         kwargs["retry"] = False
         return super().send(*args, **kwargs)
 
 
-class ImpatientEvents(Events):
-    dispatcher_cls = import_path(ImpatientDispatcher)
+class NonBlockingEvents(Events):
+    dispatcher_cls = import_path(NonBlockingDispatcher)
 
 
-class AsyncioCelery(Celery):
+class AsyncioCelery(CeleryWithOwnBroker):
     backend_cls = import_path(NoResults)
-    events_cls = import_path(ImpatientEvents)
+    events_cls = import_path(NonBlockingEvents)
     worker_cls: type[AsyncioWorker] = AsyncioWorker
 
-    def __init__(self, name: str, plan: PoolPlan, **configuration: Any) -> None:
+    def __init__(self, name: str, config: PoolConfig, **configuration: Any) -> None:
         super().__init__(name, set_as_current=False, fixups=[])
-        self.pool_plan = plan
+        self.pool_config = config
         self.lanes: dict[str, Lane] = {}
-        self._broker_url: str = configuration["broker_url"]
+        self.broker_url = configuration["broker_url"]
         self.conf.update(
             accept_content=["json"],
             task_serializer="json",
@@ -70,7 +70,7 @@ class AsyncioCelery(Celery):
             worker_send_task_events=True,
             worker_hijack_root_logger=False,
             worker_redirect_stdouts=False,
-            # This cancels only late-acknowledged tasks, so none. False warns at each lost connection.
+            # No task here is acknowledged late, so this cancels none. False would only log warnings.
             worker_cancel_long_running_tasks_on_connection_loss=True,
             broker_connection_retry_on_startup=True,
             broker_channel_error_retry=True,
@@ -98,7 +98,3 @@ class AsyncioCelery(Celery):
 
     def set_default(self) -> None:
         """See `set_current`."""
-
-    def _connection(self, url: str, *args: Any, **kwargs: Any) -> Any:
-        """Celery prefers CELERY_BROKER_URL to its configuration, but that is meant for the user's own app."""
-        return super()._connection(self._broker_url, *args, **kwargs)  # type: ignore[misc]

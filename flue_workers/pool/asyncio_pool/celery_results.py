@@ -3,7 +3,7 @@
 from billiard.einfo import ExceptionInfo
 
 from flue_workers.pool.asyncio_pool.job import Failure, Job
-from flue_workers.pool.asyncio_pool.wire import Raised, Returned
+from flue_workers.pool.asyncio_pool.messages import Raised, Returned
 
 _LOSSES = {
     Failure.CRASHED_ALONE: "WorkerLostError('Its process died.')",
@@ -12,7 +12,7 @@ _LOSSES = {
 }
 
 
-class _Described(Exception):
+class _RemoteError(Exception):
     """Stands in for an exception of which the parent has only the text."""
 
     def __repr__(self) -> str:
@@ -31,8 +31,8 @@ def record_failure(job: Job, failure: Failure, raised: Raised | None) -> None:
         job.on_timeout(False, job.hard_limit)
         return
     try:
-        raise _Described(raised.error if raised else _LOSSES[failure])
-    except _Described as error:
+        raise _RemoteError(raised.error if raised else _LOSSES[failure])
+    except _RemoteError as error:
         info = ExceptionInfo()
         info.exception = error
     info.traceback = raised.traceback if raised else ""

@@ -15,12 +15,12 @@ import anyio.to_thread
 import uvloop
 
 from flue_workers.open_files import raise_open_file_limit
-from flue_workers.pool.asyncio_pool.plan import ChildHooks, PoolPlan
-from flue_workers.pool.asyncio_pool.tracing import run_suspendable
-from flue_workers.pool.asyncio_pool.wire import (
+from flue_workers.pool.asyncio_pool.config import ChildHooks, PoolConfig
+from flue_workers.pool.asyncio_pool.greenlets import run_suspendable
+from flue_workers.pool.asyncio_pool.messages import (
+    Command,
     Message,
     Notice,
-    Order,
     Raised,
     Returned,
     Run,
@@ -48,9 +48,9 @@ class ChildProcess:
     current: ClassVar["ChildProcess | None"] = None
     hooks: ChildHooks
 
-    def __init__(self, parent: socket.socket, plan: PoolPlan, tracers: Tracers) -> None:
+    def __init__(self, parent: socket.socket, config: PoolConfig, tracers: Tracers) -> None:
         self._parent = parent
-        self._plan = plan
+        self._config = config
         self._tracers = tracers
         self._sending = threading.Lock()
         self._jobs: set[asyncio.Task[None]] = set()
@@ -72,8 +72,8 @@ class ChildProcess:
 
     async def _serve(self) -> None:
         loop = asyncio.get_running_loop()
-        _raise_thread_limits(max(MIN_THREADS, self._plan.slots) * 2)
-        self.hooks = self._plan.child_hooks()
+        _raise_thread_limits(max(MIN_THREADS, self._config.slots) * 2)
+        self.hooks = self._config.child_hooks()
         await self.hooks.start()
         self.send(Notice.READY)
         async for message in receive(self._parent):
@@ -82,12 +82,12 @@ class ChildProcess:
                     job = loop.create_task(self._run_job(message), name=message.job_id)
                     self._jobs.add(job)
                     job.add_done_callback(self._jobs.discard)
-                case Order.PING:
+                case Command.PING:
                     self.send(Notice.PONG)
-                case Order.DRAIN:
-                    # Queued, so that the jobs sent before it have begun and can hear it.
+                case Command.DRAIN:
+                    # Deferred, so that the jobs sent just before it have started by then.
                     loop.call_soon(self.hooks.drain)
-                case Order.STOP:
+                case Command.STOP:
                     await self.hooks.close()
                     exit_now(0)
 

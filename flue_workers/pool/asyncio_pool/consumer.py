@@ -6,13 +6,13 @@ from collections import ChainMap
 from collections.abc import Callable
 from typing import Any
 
-from celery.utils.functional import noop
 from celery.worker import state
-from celery.worker.consumer import Consumer, Control
+from celery.worker.consumer import Consumer
 from kombu.common import ignore_errors
 from kombu.exceptions import KombuError, OperationalError
 from kombu.message import Message
 
+from flue_workers.pool.asyncio_pool.library_internals import acknowledge_now, control_mailbox
 from flue_workers.pool.asyncio_pool.pool import AsyncioPool
 
 log = logging.getLogger(__name__)
@@ -25,10 +25,9 @@ REVOKING_COMMANDS = ("revoke", "terminate", "revoke_by_stamped_headers")
 class AsyncioConsumer(Consumer):
     app: Any
     pool: AsyncioPool
-    steps: list[Any]
     task_consumer: Any
     timer: Any
-    _flush_events: Callable[[], None]
+    event_dispatcher: Any
     connection_errors: tuple[type[Exception], ...]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -36,10 +35,10 @@ class AsyncioConsumer(Consumer):
         self.connection_errors += (OperationalError,)
         self._unknown_tasks: set[str] = set()
         self._events_due_at = 0.0
-        self._pidbox = next(step.box for step in self.steps if step.name == Control.name)
+        self._mailbox = control_mailbox(self)
         # The command table is shared by every Celery app in the process, so it is overlaid, not edited.
-        commands = self._pidbox.node.handlers
-        self._pidbox.node.handlers = ChainMap(
+        commands = self._mailbox.node.handlers
+        self._mailbox.node.handlers = ChainMap(
             {name: self._passing_revokes_on(commands[name]) for name in REVOKING_COMMANDS}, commands
         )
 
@@ -58,19 +57,18 @@ class AsyncioConsumer(Consumer):
     def create_task_handler(self, *args: Any, **kwargs: Any) -> Callable[[Message], None]:
         handle = super().create_task_handler(*args, **kwargs)
 
-        def screen(message: Message) -> None:
+        def receive(message: Message) -> None:
             # Acknowledged on arrival, so that the broker never brings back a job that is waiting here.
-            message.ack()
-            vars(message).update(ack_log_error=noop, reject_log_error=noop)
+            acknowledge_now(message)
             try:
-                if self._admit(message):
+                if self._should_run(message):
                     handle(message)
             except (TypeError, ValueError, LookupError, AttributeError, KombuError) as error:
                 log.error("Dropped a malformed task message: %r", error)
 
-        return screen
+        return receive
 
-    def _admit(self, message: Message) -> bool:
+    def _should_run(self, message: Message) -> bool:
         task, job_id = message.headers["task"], message.headers["id"]
         if task not in self.app.lanes:
             if task not in self._unknown_tasks:
@@ -90,7 +88,11 @@ class AsyncioConsumer(Consumer):
         """Celery sends each task event at once, which costs more than the task's own message."""
         if time.monotonic() >= self._events_due_at:
             self._events_due_at = time.monotonic() + EVENTS_GATHER_SECONDS
-            self.timer.call_after(EVENTS_GATHER_SECONDS, self._flush_events)
+            self.timer.call_after(EVENTS_GATHER_SECONDS, self._send_events)
+
+    def _send_events(self) -> None:
+        if self.event_dispatcher:
+            self.event_dispatcher.flush()
 
     def ensure_connected(self, conn: Any) -> Any:
         """Celery's own version backs off to 30 s and logs every try."""
@@ -115,12 +117,12 @@ class AsyncioConsumer(Consumer):
 
     def on_ready(self) -> None:
         # On Redis, commands arrive by subscription. The stored binding would only outlive a killed worker.
-        for queue in self._pidbox.consumer.queues:
+        for queue in self._mailbox.consumer.queues:
             queue.delete()
         super().on_ready()
 
     def shutdown(self) -> None:
-        self._flush_events()
+        self._send_events()
         super().shutdown()
 
     def stop(self) -> None:

@@ -18,12 +18,12 @@ log = logging.getLogger(__name__)
 class HubMailbox:
     def __init__(self) -> None:
         self._calls: deque[Callable[[], None]] = deque()
-        self._bell, self._ringer = socket.socketpair()
-        self._bell.setblocking(False)
-        self._ringer.setblocking(False)
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_reader.setblocking(False)
+        self._wake_writer.setblocking(False)
 
     def register(self, hub: Hub) -> None:
-        hub.add_reader(self._bell.fileno(), self.deliver)
+        hub.add_reader(self._wake_reader.fileno(), self.deliver)
 
     def post(self, function: Callable[..., None], *args: object) -> None:
         self._calls.append(partial(function, *args))
@@ -31,11 +31,11 @@ class HubMailbox:
 
     def wake(self) -> None:
         with suppress(BlockingIOError):
-            self._ringer.send(b"!")
+            self._wake_writer.send(b"!")
 
     def deliver(self) -> None:
         with suppress(BlockingIOError):
-            self._bell.recv(65536)
+            self._wake_reader.recv(65536)
         while self._calls:
             try:
                 self._calls.popleft()()

@@ -10,7 +10,7 @@ from typing import Any
 class Lane(Enum):
     WORK = auto()
     CONTROL = auto()
-    """One child that runs no user code, so that full or stuck workers cannot starve it."""
+    """One child for the application's own upkeep, so that full or stuck children cannot delay that."""
     QUARANTINE = auto()
     """Short-lived children for jobs that are suspected of crashing their process."""
 
@@ -20,6 +20,7 @@ class Failure(Enum):
 
     RAISED = auto()
     CRASHED_ALONE = auto()
+    """Its process died, and nothing else was running there."""
     CRASHED_AMONG_OTHERS = auto()
     BYSTANDER = auto()
     """The pool killed its process over another job, or shut down before it had ended."""
@@ -40,7 +41,7 @@ class Job:
     on_result: Callable[[tuple[bool, object, float | None]], None]
     on_timeout: Callable[[bool, float | None], None]
 
-    patience: float = 1
+    start_timeout: float = 1
     """How long the next child that is given it has to start it."""
     start_by: float = float("inf")
     started: bool = False

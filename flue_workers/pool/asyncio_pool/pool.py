@@ -16,11 +16,11 @@ from kombu.asynchronous import Hub
 
 from flue_workers.pool.asyncio_pool.celery_results import record_failure, record_return
 from flue_workers.pool.asyncio_pool.child_process import ChildProcess
+from flue_workers.pool.asyncio_pool.config import Observer, PoolConfig
 from flue_workers.pool.asyncio_pool.hub_mailbox import HubMailbox
 from flue_workers.pool.asyncio_pool.job import Failure, Job, Lane
-from flue_workers.pool.asyncio_pool.plan import Observer, PoolPlan
+from flue_workers.pool.asyncio_pool.messages import Raised, Returned
 from flue_workers.pool.asyncio_pool.supervisor import Supervisor
-from flue_workers.pool.asyncio_pool.wire import Raised, Returned
 from flue_workers.pool.asyncio_pool.zygote import Zygote
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class AsyncioPool(BasePool):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._plan: PoolPlan = self.app.pool_plan
+        self._config: PoolConfig = self.app.pool_config
         self._held: dict[str, Job] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
         self._draining = False
@@ -62,15 +62,15 @@ class AsyncioPool(BasePool):
     # Celery calls these, on the consumer's thread.
 
     def on_start(self) -> None:
-        self._plan.preload()
+        self._config.preload()
         _, hostname = self.options["initargs"]
         tracers = {
             name: build_tracer(name, self.app.tasks[name], hostname=hostname, app=self.app)
             for name in self.app.lanes
         }
-        self._zygote = Zygote(lambda parent: ChildProcess(parent, self._plan, tracers).run())
+        self._zygote = Zygote(lambda parent: ChildProcess(parent, self._config, tracers).run())
         self._mailbox = HubMailbox()
-        self._supervisor = Supervisor(self._zygote, self.limit, self._plan, self)
+        self._supervisor = Supervisor(self._zygote, self.limit, self._config, self)
         loop = uvloop.new_event_loop()
         # Created first, so that it runs before any call that `_supervise` queues.
         supervising = loop.create_task(self._supervisor.run())
@@ -114,11 +114,12 @@ class AsyncioPool(BasePool):
         self._supervise(self._supervisor.kill)
         self.on_stop()
 
-    def _get_info(self) -> dict[str, Any]:
+    @property
+    def info(self) -> dict[str, Any]:
         children = list(self._supervisor.children)
         return {
             "implementation": f"{__name__}:{type(self).__name__}",
-            "max-concurrency": self.limit * self._plan.slots,
+            "max-concurrency": self.limit * self._config.slots,
             "processes": [child.pid for child in children if child.lane is Lane.WORK and child.in_service],
             "zygote": self._zygote.pid,
             "children": [
@@ -159,7 +160,7 @@ class AsyncioPool(BasePool):
         self._mailbox.post(record_return, job, returned)
 
     def job_failed(self, job: Job, failure: Failure, raised: Raised | None = None) -> None:
-        # Released first: the report may cause the same task to be sent again, which is then no duplicate.
+        # Forget it first. The report may have the task sent again, and that must not look like a duplicate.
         del self._held[job.id]
         self._mailbox.post(record_failure, job, failure, raised)
         if self.observer:

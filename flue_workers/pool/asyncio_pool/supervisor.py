@@ -10,10 +10,10 @@ from collections import deque
 from typing import Protocol
 
 from flue_workers.pool.asyncio_pool import placement, watchdog
-from flue_workers.pool.asyncio_pool.child import Child
+from flue_workers.pool.asyncio_pool.child_handle import ChildHandle
+from flue_workers.pool.asyncio_pool.config import PoolConfig
 from flue_workers.pool.asyncio_pool.job import Failure, Job, Lane
-from flue_workers.pool.asyncio_pool.plan import PoolPlan
-from flue_workers.pool.asyncio_pool.wire import Message, Notice, Order, Raised, Returned, Run, Started
+from flue_workers.pool.asyncio_pool.messages import Command, Message, Notice, Raised, Returned, Run, Started
 from flue_workers.pool.asyncio_pool.zygote import Zygote
 
 log = logging.getLogger(__name__)
@@ -32,10 +32,10 @@ class Listener(Protocol):
 
 
 class Supervisor:
-    def __init__(self, zygote: Zygote, processes: int, plan: PoolPlan, listener: Listener) -> None:
-        self.children: list[Child] = []
+    def __init__(self, zygote: Zygote, processes: int, config: PoolConfig, listener: Listener) -> None:
+        self.children: list[ChildHandle] = []
         self._zygote = zygote
-        self._plan = plan
+        self._config = config
         self._listener = listener
         self._wanted = {Lane.WORK: processes, Lane.CONTROL: 1}
         self._waiting: dict[Lane, deque[Job]] = {lane: deque() for lane in Lane}
@@ -49,9 +49,9 @@ class Supervisor:
             listening = self._tasks.create_task(self._zygote.listen())
             listening.add_done_callback(lambda _: self.kill())
             watching = self._tasks.create_task(
-                watchdog.watch(self.children, self._plan.blocked_limit, self._take_back_unstarted)
+                watchdog.watch(self.children, self._config.blocked_limit, self._take_back_unstarted)
             )
-            self._settle()
+            self._reconcile()
             await self._stopped.wait()
             zygote_died = not listening.cancel()
             watching.cancel()
@@ -60,7 +60,7 @@ class Supervisor:
 
     def submit(self, job: Job) -> None:
         self._waiting[job.lane].append(job)
-        self._settle()
+        self._reconcile()
 
     def drain(self) -> None:
         """Start no more user code, and ask what is running to leave. Control jobs still run."""
@@ -78,11 +78,11 @@ class Supervisor:
         self._closed_lanes.update(lanes)
         for child in self.children:
             if child.lane in lanes:
-                child.retire(self._plan.shutdown_grace + HANDOVER_SECONDS)
-        self._settle()
+                child.retire(self._config.shutdown_grace + HANDOVER_SECONDS)
+        self._reconcile()
 
-    def _settle(self) -> None:
-        """Bring the pool in line with whatever has just changed."""
+    def _reconcile(self) -> None:
+        """After any change: stop idle children, start missing ones, and place the jobs that wait."""
         for child in self.children:
             if not child.jobs and (child.retired or child.lane is Lane.QUARANTINE):
                 child.stop()
@@ -92,17 +92,17 @@ class Supervisor:
                     self._listener.job_failed(waiting.popleft(), Failure.BYSTANDER)
                 continue
             if lane in self._wanted:
-                self._staff(lane)
+                self._resize(lane)
             while waiting and (chosen := self._choose_child(lane)):
                 self._place(waiting.popleft(), chosen)
         if not self.children and len(self._closed_lanes) == len(Lane):
             self._stopped.set()
 
-    def _staff(self, lane: Lane) -> None:
-        """A blocked child may yet recover, so it keeps its jobs and has a stand-in meanwhile."""
+    def _resize(self, lane: Lane) -> None:
+        """A blocked child may yet recover, so it keeps its jobs, and a spare takes new ones meanwhile."""
         children, wanted = self._in_service(lane), self._wanted[lane]
-        stand_ins = min(sum(child.is_blocked for child in children), self._plan.max_retired)
-        surplus = len(children) - wanted - stand_ins
+        spares = min(sum(child.is_blocked for child in children), self._config.max_retired)
+        surplus = len(children) - wanted - spares
         for _ in range(-surplus):
             self._spawn(lane)
         if surplus > 0:
@@ -114,73 +114,73 @@ class Supervisor:
         for child in self.children:
             for job in reversed(list(child.jobs.values())):
                 if not job.started and job.start_by < heard_until:
-                    job.patience *= 2  # Or children that are merely slow would pass it round for ever.
+                    job.start_timeout *= 2  # Otherwise slow children could pass it round for ever.
                     self._waiting[job.lane].appendleft(self._take(job.id, child))
-        self._settle()
+        self._reconcile()
 
-    def _in_service(self, lane: Lane) -> list[Child]:
+    def _in_service(self, lane: Lane) -> list[ChildHandle]:
         return [child for child in self.children if child.lane is lane and child.in_service]
 
-    def _choose_child(self, lane: Lane) -> Child | None:
+    def _choose_child(self, lane: Lane) -> ChildHandle | None:
         children = self._in_service(lane)
         match lane:
             case Lane.WORK:
-                return placement.least_loaded(children, self._plan.slots)
+                return placement.least_loaded(children, self._config.slots)
             case Lane.CONTROL:
                 return placement.least_loaded(children, float("inf"))
-            case Lane.QUARANTINE if len(children) < self._plan.max_quarantined:
+            case Lane.QUARANTINE if len(children) < self._config.max_quarantined:
                 return self._spawn(lane)
             case Lane.QUARANTINE:
                 return placement.any_responsive(children)
 
-    def _place(self, job: Job, child: Child) -> None:
+    def _place(self, job: Job, child: ChildHandle) -> None:
         child.jobs[job.id] = job
         soft_deadline = time.monotonic() + job.soft_limit if job.soft_limit else None
-        job.start_by = time.monotonic() + job.patience
+        job.start_by = time.monotonic() + job.start_timeout
         child.ask(Run(job.id, job.task, job.request, soft_deadline, job.start_by))
         if job.hard_limit:
             self._set_hard_timer(job, child, job.hard_limit)
 
-    def _take(self, job_id: str, child: Child) -> Job:
+    def _take(self, job_id: str, child: ChildHandle) -> Job:
         job = child.jobs.pop(job_id)
         if job.hard_timer:
             job.hard_timer.cancel()
         return job
 
-    def _set_hard_timer(self, job: Job, child: Child, seconds: float) -> None:
+    def _set_hard_timer(self, job: Job, child: ChildHandle, seconds: float) -> None:
         due = time.monotonic() + seconds
         job.hard_timer = asyncio.get_running_loop().call_later(seconds, self._on_hard_limit, job, child, due)
 
-    def _on_hard_limit(self, job: Job, child: Child, due: float) -> None:
+    def _on_hard_limit(self, job: Job, child: ChildHandle, due: float) -> None:
         if time.monotonic() - due > THAW_SECONDS:
             # The whole worker was frozen, so the soft limit has not had its turn yet.
             self._set_hard_timer(job, child, THAW_SECONDS)
             return
         self._listener.job_failed(self._take(job.id, child), Failure.TIMED_OUT)
         child.overdue = True
-        child.ask(Order.PING)
-        self._retire_over_stray_code(child)
-        self._settle()
+        child.ask(Command.PING)
+        self._retire_for_unstoppable_code(child)
+        self._reconcile()
 
-    def _retire_over_stray_code(self, child: Child) -> None:
-        child.has_stray_code = True
+    def _retire_for_unstoppable_code(self, child: ChildHandle) -> None:
+        child.has_unstoppable_code = True
         if not child.in_service:
             return
         log.warning("Replacing pool process %d: it runs code that cannot be stopped", child.pid)
-        child.retire(self._plan.shutdown_grace + HANDOVER_SECONDS)
-        lingering = [other for other in self.children if other.has_stray_code and not other.killed]
-        if len(lingering) > max(self._plan.max_retired, self._wanted[Lane.WORK]):
+        child.retire(self._config.shutdown_grace + HANDOVER_SECONDS)
+        lingering = [other for other in self.children if other.has_unstoppable_code and not other.killed]
+        if len(lingering) > max(self._config.max_retired, self._wanted[Lane.WORK]):
             oldest = min(lingering, key=lambda other: other.seconds_left)
             log.warning("Killing pool process %d: too many retired processes are still running", oldest.pid)
             oldest.kill()
 
-    def _on_message(self, child: Child, message: Message) -> None:
+    def _on_message(self, child: ChildHandle, message: Message) -> None:
         # A job that passed its hard limit is no longer in `child.jobs`, so its late result is dropped.
         match message:
             case Notice.READY:
                 child.ready = True
             case Notice.RETIRE:
-                self._retire_over_stray_code(child)
+                self._retire_for_unstoppable_code(child)
             case Started(job_id) if job_id in child.jobs:
                 child.jobs[job_id].started = True
                 self._listener.job_started(child.jobs[job_id], child.pid)
@@ -188,16 +188,16 @@ class Supervisor:
                 self._listener.job_returned(self._take(job_id, child), message)
             case Raised(job_id) if job_id in child.jobs:
                 self._listener.job_failed(self._take(job_id, child), Failure.RAISED, message)
-        self._settle()
+        self._reconcile()
 
-    def _spawn(self, lane: Lane) -> Child:
-        child = Child(lane)
+    def _spawn(self, lane: Lane) -> ChildHandle:
+        child = ChildHandle(lane)
         self.children.append(child)
-        self._tasks.create_task(self._see_through(child))
+        self._tasks.create_task(self._run_child(child))
         return child
 
-    async def _see_through(self, child: Child) -> None:
-        code = await child.live(self._zygote, self._on_message)
+    async def _run_child(self, child: ChildHandle) -> None:
+        code = await child.run(self._zygote, self._on_message)
         failure = child.failure_of_its_jobs()
         if failure is not Failure.BYSTANDER and not child.stopping:
             log.error("Pool process %d ended with code %s; jobs in it: %d", child.pid, code, len(child.jobs))
@@ -210,4 +210,4 @@ class Supervisor:
                 self._listener.job_failed(job, failure)
             else:
                 self._waiting[job.lane].appendleft(job)
-        self._settle()
+        self._reconcile()

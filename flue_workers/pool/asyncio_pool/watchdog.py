@@ -9,14 +9,16 @@ import logging
 import time
 from collections.abc import Callable, Collection
 
-from flue_workers.pool.asyncio_pool.child import Child
-from flue_workers.pool.asyncio_pool.wire import Order
+from flue_workers.pool.asyncio_pool.child_handle import ChildHandle
+from flue_workers.pool.asyncio_pool.messages import Command
 
 log = logging.getLogger(__name__)
 
 
-async def watch(children: Collection[Child], blocked_limit: float, on_tick: Callable[[float], None]) -> None:
-    """`on_tick` is given a moment such that all that the children said before it has been read."""
+async def watch(
+    children: Collection[ChildHandle], blocked_limit: float, on_tick: Callable[[float], None]
+) -> None:
+    """`on_tick` is given the previous tick's time. Every message sent before then has been read."""
     while True:
         last_tick = time.monotonic()
         await asyncio.sleep(1)
@@ -26,12 +28,12 @@ async def watch(children: Collection[Child], blocked_limit: float, on_tick: Call
         on_tick(last_tick)
 
 
-def _check(child: Child, blocked_limit: float) -> None:
+def _check(child: ChildHandle, blocked_limit: float) -> None:
     child.seconds_left -= 1
     if child.unanswered_since is not None:
         child.silent_seconds += 1
     elif child.jobs:
-        child.ask(Order.PING)
+        child.ask(Command.PING)
 
     if child.overdue and child.is_blocked:
         log.error("Killing pool process %d: its event loop is blocked past a hard time limit", child.pid)

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from flue_workers.garbage import collect_less_often
-from flue_workers.pool.asyncio_pool.wire import Exited, Forked, receive
+from flue_workers.pool.asyncio_pool.messages import Exited, Forked, receive
 from flue_workers.pool.asyncio_pool.zygote_process import ChildMain, ZygoteProcess, flush_output, run_and_exit
 
 

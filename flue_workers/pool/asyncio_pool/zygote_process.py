@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from flue_workers.pool.asyncio_pool.wire import Exited, Forked, send_now
+from flue_workers.pool.asyncio_pool.messages import Exited, Forked, send_now
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class ZygoteProcess:
         self._selector = selectors.PollSelector()
 
     def serve(self) -> None:
-        # Idle handlers, because the programs that a tool runs would inherit SIG_IGN.
+        # Handlers that do nothing. SIG_IGN would be inherited by the programs that a tool runs.
         for number in (*GROUP_SIGNALS, signal.SIGCHLD):
             signal.signal(number, lambda *_: None)
         self._signaller.setblocking(False)

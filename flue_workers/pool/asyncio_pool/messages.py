@@ -13,7 +13,7 @@ from typing import Any
 _LENGTH = struct.Struct("!I")
 
 
-class Order(Enum):
+class Command(Enum):
     PING = auto()
     DRAIN = auto()
     STOP = auto()
@@ -68,7 +68,7 @@ class Exited:
     code: int
 
 
-Message = Order | Notice | Run | Started | Returned | Raised | Forked | Exited
+Message = Command | Notice | Run | Started | Returned | Raised | Forked | Exited
 
 
 def encode(message: Message) -> bytes:

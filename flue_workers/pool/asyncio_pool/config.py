@@ -30,7 +30,7 @@ class Observer(Protocol):
 
 
 @dataclass(frozen=True)
-class PoolPlan:
+class PoolConfig:
     child_hooks: Callable[[], ChildHooks]
     preload: Callable[[], None]
     """Runs before the zygote is forked. It must start no thread and open no connection."""

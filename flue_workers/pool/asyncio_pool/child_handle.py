@@ -1,4 +1,4 @@
-"""The parent's view of one child: its jobs, its health and its way out."""
+"""The parent's handle on one child: the jobs that it holds, whether it answers, and how to end it."""
 
 import asyncio
 import socket
@@ -7,29 +7,31 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from flue_workers.pool.asyncio_pool.job import Failure, Job, Lane
-from flue_workers.pool.asyncio_pool.wire import Message, Notice, Order, Run, encode, receive
+from flue_workers.pool.asyncio_pool.messages import Command, Message, Notice, Run, encode, receive
 from flue_workers.pool.asyncio_pool.zygote import Process, Zygote
 
 CLOSING_SECONDS = 3
 BLOCKED_SECONDS = 2
 
 
-class Child:
+class ChildHandle:
     def __init__(self, lane: Lane) -> None:
         self.lane = lane
         self.jobs: dict[str, Job] = {}
         self.ready = False
         self.retired = False
+        """It gets no new jobs, and is stopped once it has none."""
         self.stopping = False
         self.killed = False
         self.overdue = False
         """A job passed its hard limit here and may still be running."""
-        self.has_stray_code = False
+        self.has_unstoppable_code = False
         self.unanswered_since: float | None = time.monotonic()
 
-        # The watchdog counts these two down and up.
         self.seconds_left = float("inf")
+        """Until the watchdog kills it, once it is retired."""
         self.silent_seconds = 0
+        """The watchdog's ticks since it last answered."""
 
         self._jobs_are_bystanders = False
         self._process: Process | None = None
@@ -49,10 +51,10 @@ class Child:
 
     @property
     def lag(self) -> float:
-        """How long its loop has owed an answer."""
+        """Seconds since it was sent something that it has not answered."""
         return 0 if self.unanswered_since is None else time.monotonic() - self.unanswered_since
 
-    def ask(self, message: Run | Order) -> None:
+    def ask(self, message: Run | Command) -> None:
         """Send something that a healthy loop answers at once."""
         self._outbox.put_nowait(encode(message))
         if self.unanswered_since is None:
@@ -62,13 +64,13 @@ class Child:
         if not self.retired:
             self.retired = True
             self.seconds_left = seconds
-            self._outbox.put_nowait(encode(Order.DRAIN))
+            self._outbox.put_nowait(encode(Command.DRAIN))
 
     def stop(self) -> None:
         if not self.stopping:
             self.retired = self.stopping = True
             self.seconds_left = CLOSING_SECONDS
-            self._outbox.put_nowait(encode(Order.STOP))
+            self._outbox.put_nowait(encode(Command.STOP))
 
     def kill(self, *, blame_its_jobs: bool = False) -> None:
         if not self.killed:
@@ -80,10 +82,10 @@ class Child:
     def failure_of_its_jobs(self) -> Failure:
         if self._jobs_are_bystanders:
             return Failure.BYSTANDER
-        suspects = sum(job.started for job in self.jobs.values()) + self.has_stray_code
+        suspects = sum(job.started for job in self.jobs.values()) + self.has_unstoppable_code
         return Failure.CRASHED_ALONE if suspects == 1 else Failure.CRASHED_AMONG_OTHERS
 
-    async def live(self, zygote: Zygote, on_message: Callable[["Child", Message], None]) -> int | None:
+    async def run(self, zygote: Zygote, on_message: Callable[["ChildHandle", Message], None]) -> int | None:
         """Fork the process and relay all that it says. Returns its exit code, or None if it never ran."""
         ours, theirs = socket.socketpair()
         with ours:
@@ -100,11 +102,13 @@ class Child:
         self.unanswered_since = float("-inf")
         return await self._process.exit_code
 
-    async def _relay(self, channel: socket.socket, on_message: Callable[["Child", Message], None]) -> None:
+    async def _relay(
+        self, channel: socket.socket, on_message: Callable[["ChildHandle", Message], None]
+    ) -> None:
         channel.setblocking(False)
         writer = asyncio.create_task(self._write(channel))
         async for message in receive(channel):
-            if message is not Notice.RETIRE:  # That one may come from a thread, past a blocked loop.
+            if message is not Notice.RETIRE:  # A thread can send that while the loop is blocked.
                 self.unanswered_since = None
                 self.silent_seconds = 0
             on_message(self, message)

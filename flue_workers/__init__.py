@@ -3,7 +3,7 @@
 Importing this package loads no database, broker or web framework.
 """
 
-from flue_workers.access import Principal
+from flue_workers.access import Caller, Principal
 from flue_workers.app import App
 from flue_workers.definition import AgentDefinition
 from flue_workers.errors import InstanceDeleted, Refusal, RpcError, Superseded
@@ -13,6 +13,7 @@ from flue_workers.instance import Child, Instance, Schedule, current
 __all__ = [
     "AgentDefinition",
     "App",
+    "Caller",
     "Child",
     "GateRequest",
     "Instance",

@@ -1,7 +1,9 @@
 """Who a request acts for."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from flue_workers.errors import invalid_request
 
@@ -13,6 +15,17 @@ def checked_tenant(tenant: str) -> str:
     if not isinstance(tenant, str) or not _TENANT.fullmatch(tenant):
         raise invalid_request("A tenant's name is 1-128 letters, digits or any of _.:@|+=- after the first.")
     return tenant
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The user on whose behalf code runs. With no `subject`, that is nobody in particular."""
+
+    subject: str | None = None
+    claims: Mapping[str, Any] = field(default_factory=dict)
+
+
+NOBODY = Caller()
 
 
 @dataclass(frozen=True, kw_only=True)

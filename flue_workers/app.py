@@ -1,6 +1,7 @@
 """The set of agents that a deployment serves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any
 
 from flue_workers.address import Address
@@ -11,11 +12,18 @@ if TYPE_CHECKING:
     from pydantic_ai.agent import AbstractAgent
 
 AgentNames = Sequence[str | AgentDefinition]
+Lifespan = Callable[["App"], AbstractAsyncContextManager[object]]
 
 
 class App:
-    def __init__(self, *, model_rate_limits: Mapping[str, float] | None = None) -> None:
-        """`model_rate_limits` maps a model's name to the requests a minute that the cluster may make."""
+    def __init__(
+        self, *, model_rate_limits: Mapping[str, float] | None = None, lifespan: Lifespan | None = None
+    ) -> None:
+        """`model_rate_limits` maps a model's name to the requests a minute that the cluster may make.
+
+        `lifespan(app)` is entered on the event loop of every process that runs the app's code.
+        """
+        self.lifespan = lifespan
         self.agents: dict[str, AgentDefinition] = {}
         self.model_rate_limits = dict(model_rate_limits or {})
         self.authorizer: Handler | None = None
@@ -30,11 +38,13 @@ class App:
         timeout: float = 3600,
         max_attempts: int = 10,
         max_steps: int = 200,
-        stall_timeout: float = 120,
+        stall_timeout: float = 600,
+        retry_for: float = 900,
         tool_timeout: float | None = None,
         abort_grace: float | None = None,
         approval_timeout: float | None = None,
         deps: Handler | None = None,
+        context_type: Any = None,
         state: Any = None,
         parents: AgentNames = (),
         create_on_connect: bool = True,
@@ -55,10 +65,12 @@ class App:
             max_attempts=max_attempts,
             max_steps=max_steps,
             stall_timeout=stall_timeout,
+            retry_for=retry_for,
             tool_timeout=tool_timeout,
             abort_grace=abort_grace,
             approval_timeout=approval_timeout,
             deps=deps,
+            context_type=context_type,
             state=state,
             parents=_names(parents),
             create_on_connect=create_on_connect,

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, get_args, overload
 
 if TYPE_CHECKING:
+    from pydantic import TypeAdapter
     from pydantic_ai.agent import AbstractAgent
 
 BusyPolicy = Literal["join", "queue", "interrupt", "reject"]
 Handler = Callable[..., Any]
+HandlerName = Literal["connect", "message", "close", "gate", "may_answer", "may_set_state"]
 H = TypeVar("H", bound=Handler)
 
 DEFAULT_QUEUE = "flue"
@@ -44,10 +47,12 @@ class AgentDefinition:
     max_attempts: int
     max_steps: int
     stall_timeout: float
+    retry_for: float
     tool_timeout: float | None
     abort_grace: float | None
     approval_timeout: float | None
     deps: Handler | None
+    context_type: Any
     state: Any
     parents: Sequence[str]
     create_on_connect: bool
@@ -60,14 +65,12 @@ class AgentDefinition:
 
     rpc_methods: dict[str, RpcMethod] = field(default_factory=dict, init=False)
     callbacks: dict[str, Handler] = field(default_factory=dict, init=False)
-    handlers: dict[Literal["connect", "message", "close", "gate"], Handler] = field(
-        default_factory=dict, init=False
-    )
+    handlers: dict[HandlerName, Handler] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not _NAME.fullmatch(self.name):
             raise ValueError(f"An agent's name is 1-64 letters, digits, '-', '_' or '.', not {self.name!r}.")
-        if self.model_loop is not None and not hasattr(self.model_loop, "iter"):
+        if self.model_loop is not None and not _is_agent(self.model_loop):
             raise TypeError(f"Agent {self.name!r} needs a pydantic_ai.Agent, not {self.model_loop!r}.")
         if self.when_busy not in get_args(BusyPolicy):
             raise ValueError(f"when_busy is one of {get_args(BusyPolicy)}, not {self.when_busy!r}.")
@@ -76,6 +79,15 @@ class AgentDefinition:
         for option in _POSITIVE:
             if (value := getattr(self, option)) is not None and not value > 0:
                 raise ValueError(f"{option} must be above zero, not {value!r}.")
+        if not self.retry_for >= 0:
+            raise ValueError(f"retry_for cannot be below zero, as {self.retry_for!r} is.")
+
+    @cached_property
+    def context_adapter(self) -> "TypeAdapter[Any]":
+        """Turns a message's `context` into what `me.context` gives."""
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(Any if self.context_type is None else self.context_type)
 
     @overload
     def rpc(self, function: H, /) -> H: ...
@@ -108,11 +120,28 @@ class AgentDefinition:
         return function
 
     def gate(self, function: H) -> H:
-        """Run `function(me, request)` before a child is reached. To refuse, return False or raise."""
+        """Run `function(me, request)` before a child is reached. Only True lets it through."""
         self.handlers["gate"] = function
+        return function
+
+    def may_answer(self, function: H) -> H:
+        """Run `function(me, caller, request, answer)` for each answer to a request. Only True allows it."""
+        self.handlers["may_answer"] = function
+        return function
+
+    def may_set_state(self, function: H) -> H:
+        """Run `function(me, caller, state)` when a client replaces the state. Only True allows it."""
+        self.handlers["may_set_state"] = function
         return function
 
     def callback(self, function: H) -> H:
         """Let schedules run `function(me)`, or `function(me, payload)`."""
         self.callbacks[function.__name__] = function
         return function
+
+
+def _is_agent(given: object) -> bool:
+    # Imported here, so that an app with no model loads no Pydantic AI.
+    from pydantic_ai.agent import AbstractAgent
+
+    return isinstance(given, AbstractAgent)

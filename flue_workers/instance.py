@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+from flue_workers.access import Caller
 from flue_workers.definition import BusyPolicy
 
 T = TypeVar("T")
@@ -48,6 +49,15 @@ class Instance(ABC):
     name: str
     #: What the message that created the instance carried as `initialData`.
     initial_data: Any
+    #: Who sent the message that is being answered, made the schedule, or opened the socket.
+    caller: Caller
+    #: The submission that is running, or None in a socket's handler.
+    submission_id: str | None
+
+    @property
+    @abstractmethod
+    def context(self) -> Any:
+        """The `context` of the message being answered, as the agent's `context_type`. A client chose it."""
 
     @property
     @abstractmethod

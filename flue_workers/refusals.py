@@ -20,6 +20,10 @@ def not_creatable(path: str) -> Refusal:
     return Refusal(404, "agent_instance_not_found", message)
 
 
+def not_yours() -> Refusal:
+    return Refusal(403, "forbidden", "This conversation is not yours.")
+
+
 def instance_deleted() -> Refusal:
     return Refusal(410, "instance_deleted", DELETED_REASON)
 
@@ -47,6 +51,10 @@ def key_reused(submission_id: str) -> Refusal:
 def conversation_busy() -> Refusal:
     message = "The conversation is still working on an earlier message."
     return Refusal(409, "conversation_busy", message, "Send it again once that has settled.")
+
+
+def conversation_moved_on() -> Refusal:
+    return Refusal(409, "conversation_moved_on", "The conversation has had another message meanwhile.")
 
 
 def queue_full(whose: str, limit: int) -> Refusal:

@@ -23,6 +23,11 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def storable(text: str) -> str:
+    """`text` as a plain text column can hold it."""
+    return well_formed(text).replace("\0", "\ufffd")
+
+
 def well_formed_json(value: Any) -> Any:
     return loads(well_formed(json.dumps(value, ensure_ascii=False)))
 

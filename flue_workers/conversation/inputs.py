@@ -3,12 +3,13 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 from xml.sax.saxutils import escape
 
+from flue_workers.access import NOBODY, Caller
 from flue_workers.conversation import chunks
 from flue_workers.conversation.batch import Batch
-from flue_workers.conversation.encoding import Json, present, well_formed
+from flue_workers.conversation.encoding import Json, jsonable, present, well_formed
 from flue_workers.ids import new_id
 
 
@@ -31,15 +32,45 @@ class Message:
     attachments: tuple[Attachment, ...] = ()
     #: For a signal: its `type`, and any `tagName` and `attributes`.
     signal: Json | None = None
+    caller: Caller = NOBODY
+    #: What the client says of its situation, as JSON. It is data, and never authority.
+    context: Any = None
+    #: What a protocol asks of the model loop for this one message.
+    options: Json = field(default_factory=dict)
+
+    @classmethod
+    def from_stored(cls, stored: Json, attachments: tuple[Attachment, ...] = ()) -> Self:
+        caller = Caller(**stored.get("caller", {}))
+        return cls(
+            stored["body"],
+            attachments,
+            stored.get("signal"),
+            caller,
+            stored.get("context"),
+            stored.get("options", {}),
+        )
 
     def stored(self) -> Json:
-        return present(body=self.body, files=[file.part() for file in self.attachments], signal=self.signal)
+        files = [file.part() for file in self.attachments]
+        return present(body=self.body, files=files, signal=self.signal) | self._origin()
+
+    def origin(self) -> str | None:
+        """Equal for two messages that one reply may answer."""
+        return _hashed(origin) if (origin := self._origin()) else None
 
     def digest(self, initial_data: Any) -> str:
-        """Equal for two sends that an idempotency key may treat as one."""
+        """Equal for two sends that an idempotency key may treat as one, even if the claims differ."""
         files = [(a.media_type, a.filename, hashlib.sha256(a.data).hexdigest()) for a in self.attachments]
-        content = json.dumps([self.body, files, self.signal, initial_data], sort_keys=True)
-        return hashlib.sha256(content.encode()).hexdigest()
+        terms = present(subject=self.caller.subject, context=self.context, options=self.options or None)
+        return _hashed([self.body, files, self.signal, initial_data, *([terms] if terms else [])])
+
+    def _origin(self) -> Json:
+        caller = present(subject=self.caller.subject, claims=jsonable(dict(self.caller.claims)) or None)
+        return present(caller=caller or None, context=self.context, options=self.options or None)
+
+
+def _hashed(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def input_batch(submission_id: str, stored: Json) -> Batch:

@@ -16,6 +16,10 @@ class Settlement:
     output: Any = None
     #: The provider refused the request itself. Kept in memory, its input would fail every later one too.
     rejects_input: bool = False
+    #: Why the model stopped, unless it had finished.
+    finish_reason: str | None = None
+    #: What an operator may know of a failure, and a client may not.
+    cause: Json | None = None
 
 
 class SubmissionFailed(Exception):

@@ -15,6 +15,8 @@ class Usage:
     #: US dollars, for the requests whose model has a known price.
     cost: float = 0.0
     unpriced_requests: int = 0
+    #: Requests whose tokens the provider did not report.
+    estimated_requests: int = 0
 
     @classmethod
     def of_request(cls, input_tokens: int, output_tokens: int, cost: float | None) -> Self:
@@ -39,6 +41,7 @@ class Usage:
             self.output_tokens + other.output_tokens,
             self.cost + other.cost,
             self.unpriced_requests + other.unpriced_requests,
+            self.estimated_requests + other.estimated_requests,
         )
 
     def note(self, model: str) -> Json:

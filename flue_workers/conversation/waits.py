@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from flue_workers.conversation.encoding import Json, present, timestamp
 
-WaitKind = Literal["approval", "result", "interrupted", "delegation"]
+WaitKind = Literal["approval", "result", "client", "interrupted", "delegation"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,10 @@ class Call:
     metadata: Json | None = None
     #: An earlier request had this call's id. A late answer to that one must not count for this one.
     is_asked_again: bool = False
+    #: What an edited input must match.
+    input_schema: Json | None = None
+    #: Seconds after which it counts as denied, in place of the agent's `approval_timeout`.
+    expires_after: float | None = None
 
 
 @dataclass
@@ -34,6 +38,8 @@ class Wait:
     asked_at: float
     expires_at: float | None
     answer: Json | None
+    answered_by: str | None = None
+    answered_at: float | None = None
 
     def request(self, *, seen_from: str) -> Json:
         """Its wire form. Call ids are unique only within an instance, so others are given the wait's id."""

@@ -17,6 +17,7 @@ from flue_workers.engine.dispatch.retention import Retention
 from flue_workers.engine.dispatch.roster import Roster
 from flue_workers.engine.instance.broadcasts import Broadcasts
 from flue_workers.engine.instance.state import StateEditor
+from flue_workers.engine.lifespan import Lifespan
 from flue_workers.engine.monitoring import trace_export
 from flue_workers.engine.monitoring.lost_spans import LostSpans
 from flue_workers.engine.monitoring.metrics import FENCED, Metrics
@@ -33,10 +34,15 @@ _SPARE_THREADS = 32
 
 class Runtime(Stores):
     def __init__(
-        self, app: App, settings: Settings, *, retire_process: Callable[[], None] | None = None
+        self,
+        app: App,
+        settings: Settings,
+        *,
+        retire_process: Callable[[], None] | None = None,
+        connections: int | None = None,
     ) -> None:
         """A process that runs attempts gives `retire_process`, which asks for it to be replaced."""
-        super().__init__(settings)
+        super().__init__(settings, connections=connections)
         app.check()
         trace_export.start()
         self.app = app
@@ -63,6 +69,7 @@ class Runtime(Stores):
         }
         self.retire_process = retire_process or (lambda: None)
         self._runs_attempts = retire_process is not None
+        self.lifespan = Lifespan(app)
         self.is_draining = False
         self.on_drain: set[Callable[[], None]] = set()
 
@@ -85,6 +92,7 @@ class Runtime(Stores):
             hand_over()
 
     async def close(self) -> None:
+        await self.lifespan.leave()
         await self.claim_watch.close()
         await self.readers.close()
         await self.models.close()

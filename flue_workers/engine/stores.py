@@ -31,11 +31,11 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 class Stores:
     """Connects to nothing until it is used."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, connections: int | None = None) -> None:
         database_url, redis_url = settings.store_urls()
         self.settings = settings
         self.ledger = open_database(
-            database_url, connections=settings.database_connections, lease=settings.lease
+            database_url, connections=connections or settings.database_connections, lease=settings.lease
         )
         self.redis = RedisLink(redis_url, settings.redis_prefix)
         self.bus = Bus(self.redis)

@@ -1,6 +1,6 @@
 """The rows that verbs pass around. `schema` explains their columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 from flue_workers.address import Address
@@ -35,6 +35,10 @@ class InstanceRow:
     admitted_seq: int = 0
     settled_seq: int = 0
     state_version: int = 0
+    owner: str | None = None
+    title: str | None = None
+    unlisted: bool = False
+    keep_for: float | None = None
 
     @property
     def address(self) -> Address:
@@ -56,6 +60,8 @@ class SubmissionRow:
     tenant: str
     agent: str
     status: Status
+    subject: str | None = None
+    origin: str | None = None
     may_join: bool = False
     traceparent: str | None = None
     parent_id: str | None = None
@@ -82,6 +88,7 @@ class SubmissionRow:
     first_batch: int | None = None
     outcome: str | None = None
     error: str | None = None
+    finish_reason: str | None = None
     answered_by: str | None = None
     settled_at: float | None = None
     requests: int = 0
@@ -89,6 +96,7 @@ class SubmissionRow:
     output_tokens: int = 0
     cost: float = 0.0
     unpriced_requests: int = 0
+    estimated_requests: int = 0
 
     @property
     def claim(self) -> Claim:
@@ -97,7 +105,7 @@ class SubmissionRow:
 
     @property
     def usage(self) -> Usage:
-        return Usage(self.requests, self.input_tokens, self.output_tokens, self.cost, self.unpriced_requests)
+        return Usage(*[getattr(self, each.name) for each in fields(Usage)])
 
     @property
     def has_attempt(self) -> bool:

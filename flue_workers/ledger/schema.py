@@ -15,6 +15,7 @@ from sqlalchemy import (
     PrimaryKeyConstraint,
     Table,
     Text,
+    false,
     text,
 )
 from sqlalchemy.types import TypeEngine
@@ -35,8 +36,12 @@ def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Inde
     return Index(name, *columns, unique=unique, postgresql_where=text(where), sqlite_where=text(where))
 
 
+def _flag(name: str) -> Column[bool]:
+    return Column(name, Boolean, nullable=False, server_default=false())
+
+
 def _usage() -> list[Column[Any]]:
-    counts = ("requests", "input_tokens", "output_tokens", "unpriced_requests")
+    counts = ("requests", "input_tokens", "output_tokens", "unpriced_requests", "estimated_requests")
     return [
         *(Column(name, BigInteger, nullable=False, server_default=text("0")) for name in counts),
         Column("cost", Double, nullable=False, server_default=text("0")),
@@ -62,8 +67,24 @@ instances = Table(
     Column("state", Text),
     Column("state_lock", Text),
     Column("state_lock_until", Double),
+    # The user who created the tree's root, if a user did.
+    Column("owner", Text),
+    Column("title", Text),
+    # Made for a stateless call, and so left out of lists.
+    _flag("unlisted"),
+    # If set, the tree is deleted once it has been idle for this many seconds, which is at `expires_at`.
+    Column("keep_for", Double),
+    Column("expires_at", Double),
+    # The `active_at` that the search index has caught up with, and the last batch that it has read.
+    Column("indexed_at", Double, nullable=False, server_default=text("0")),
+    Column("indexed_batch", BigInteger, nullable=False, server_default=text("0")),
     Index("flue_instances_address", "address_key", unique=True),
+    Index("flue_instances_tenant_activity", "tenant", "active_at", "uid"),
+    Index("flue_instances_activity", "active_at", "uid"),
     Index("flue_instances_tenant", "tenant", "uid"),
+    _partial("flue_instances_unindexed", "active_at", where="indexed_at <> active_at"),
+    _partial("flue_instances_owner", "tenant", "owner", where="owner IS NOT NULL AND parent_uid IS NULL"),
+    _partial("flue_instances_expiry", "expires_at", where="expires_at IS NOT NULL"),
     _partial("flue_instances_children", "parent_uid", "created_at", where="parent_uid IS NOT NULL"),
 )
 
@@ -83,6 +104,7 @@ attachments = Table(
     _owner("instance_uid", "flue_instances.uid"),
     _required("id", Text),
     _required("media_type", Text),
+    Column("filename", Text),
     _required("data", LargeBinary),
     PrimaryKeyConstraint("instance_uid", "id"),
 )
@@ -103,6 +125,10 @@ submissions = Table(
     # queued (behind another), ready, running, waiting, joined (to the running one) or settled.
     _required("status", Text),
     _required("message", Text),
+    # The user who sent it. Their claims and context are in `message`.
+    Column("subject", Text),
+    # A hash of the caller, context and options, if it has any. It joins only a reply with the same.
+    Column("origin", Text),
     _required("may_join", Boolean),
     Column("idempotency_key", Text),
     Column("digest", Text),
@@ -137,10 +163,15 @@ submissions = Table(
     Column("first_batch", BigInteger),
     Column("outcome", Text),
     Column("error", Text),
+    # JSON: what an operator may know of a failure, and a client may not.
+    Column("cause", Text),
+    # Why the model stopped, unless it had finished.
+    Column("finish_reason", Text),
     Column("answered_by", Text),
     Column("settled_at", Double),
     # For a failed one: the submission that an operator's retry made of it.
     Column("retried_by", Text),
+    Column("dismissed_at", Double),
     *_usage(),
     Index("flue_submissions_order", "instance_uid", "seq", unique=True),
     Index("flue_submissions_tenant", "tenant", "id"),
@@ -163,6 +194,15 @@ submissions = Table(
     _partial("flue_submissions_waiting", "tenant", "id", where="status = 'waiting'"),
     _partial("flue_submissions_failed", "tenant", "id", where="outcome = 'failed'"),
     _partial("flue_submissions_all_failed", "id", where="outcome = 'failed'"),
+    _partial(
+        "flue_submissions_open_failures",
+        "tenant",
+        "id",
+        where="outcome = 'failed' AND dismissed_at IS NULL AND retried_by IS NULL",
+    ),
+    # Quicker ones are found by their ids, which begin with the time of admission.
+    _partial("flue_submissions_slow", "settled_at", where="settled_at > admitted_at + 60"),
+    _partial("flue_submissions_subject", "subject", where="subject IS NOT NULL"),
     _partial("flue_submissions_deadline", "deadline", where="deadline IS NOT NULL"),
     _partial("flue_submissions_resend", "resend_at", where="resend_at IS NOT NULL"),
     _partial("flue_submissions_wake", "wake_at", where="wake_at IS NOT NULL"),
@@ -204,7 +244,7 @@ waits = Table(
     _owner("submission_id", "flue_submissions.id"),
     _required("instance_uid", Text),
     _required("tenant", Text),
-    # approval, result, interrupted or delegation.
+    # One of `WaitKind`.
     _required("kind", Text),
     # JSON: the call's id, tool name and input, and how often it had started.
     _required("call", Text),
@@ -212,6 +252,8 @@ waits = Table(
     _required("asked_at", Double),
     Column("expires_at", Double),
     Column("answer", Text),
+    Column("answered_by", Text),
+    Column("answered_at", Double),
     # When the drive should next look at the waiting submission.
     Column("due_at", Double),
     Index("flue_waits_submission", "submission_id"),
@@ -250,6 +292,9 @@ schedules = Table(
     _required("payload", Text),
     # Chosen by the user's code, to replace the schedule by.
     Column("key", Text),
+    # Whom its callbacks run for: the user, and their claims as JSON.
+    Column("subject", Text),
+    Column("claims", Text),
     Column("every", Double),
     Column("cron", Text),
     Column("timezone", Text),
@@ -259,6 +304,7 @@ schedules = Table(
     Column("due_at", Double),
     Index("flue_schedules_instance", "instance_uid"),
     Index("flue_schedules_due", "due_at"),
+    _partial("flue_schedules_subject", "subject", where="subject IS NOT NULL"),
 )
 
 usage_totals = Table(
@@ -271,6 +317,7 @@ usage_totals = Table(
     _required("shard", Integer),
     *_usage(),
     PrimaryKeyConstraint("tenant", "day", "agent", "shard"),
+    Index("flue_usage_day", "day"),
 )
 
 api_keys = Table(
@@ -285,6 +332,15 @@ api_keys = Table(
     _required("readonly", Boolean),
     Column("expires_at", Double),
     Column("issuer_id", Text, ForeignKey("flue_api_keys.id", ondelete="CASCADE")),
+    # The address key of its scope's root, by which deleting that instance ends it.
+    Column("root_key", Text),
+    # The user that it acts for, with their claims as JSON.
+    Column("subject", Text),
+    Column("claims", Text),
+    _flag("staff"),
+    _flag("only_own"),
+    _partial("flue_api_keys_root", "root_key", where="root_key IS NOT NULL"),
+    _partial("flue_api_keys_subject", "subject", where="subject IS NOT NULL"),
     _partial("flue_api_keys_expiry", "expires_at", where="expires_at IS NOT NULL"),
     _partial("flue_api_keys_issuer", "issuer_id", where="issuer_id IS NOT NULL"),
     Index("flue_api_keys_secret", "secret_hash", unique=True),
@@ -308,7 +364,23 @@ deliveries = Table(
     Column("id", Text, primary_key=True),
     _required("url", Text),
     _required("payload", Text),
+    # Whose conversation the payload names, so that erasing a user reaches it.
+    Column("tenant", Text),
+    Column("owner", Text),
     _required("tries", Integer),
     _required("due_at", Double),
     Index("flue_deliveries_due", "due_at"),
+)
+
+search = Table(
+    "flue_search",
+    metadata,
+    # SQLite's full-text index refers to rows by an integer key.
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=True),
+    _owner("instance_uid", "flue_instances.uid"),
+    # The submission whose message and reply the words come from, or "" for the instance's path and title.
+    _required("source", Text),
+    # Distinct folded words, separated by spaces. The migration adds each database's full-text index.
+    _required("words", Text),
+    Index("flue_search_source", "instance_uid", "source", unique=True),
 )

@@ -216,4 +216,4 @@ def restored_message(tx: Transaction, uid: str, stored: Json) -> Message:
         found = read_attachment(tx, uid, file["id"])
         assert found is not None
         files.append(Attachment(*found, file.get("filename")))
-    return Message(stored["body"], tuple(files), stored.get("signal"))
+    return Message.from_stored(stored, tuple(files))

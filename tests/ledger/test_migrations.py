@@ -16,11 +16,18 @@ from tests.production.freeze_ledgers import LEDGERS, load
 from tests.support import query
 
 
+def is_portable(name, *_):
+    """Each database has a full-text index of its own, which only the migration describes."""
+    return not (name or "").startswith("flue_search_fts")
+
+
 async def test_the_migrations_build_exactly_the_schema(ledger):
     differences = []
 
     def compare(connection):
-        context = MigrationContext.configure(connection, opts={"version_table": migrations.VERSION_TABLE})
+        context = MigrationContext.configure(
+            connection, opts={"version_table": migrations.VERSION_TABLE, "include_name": is_portable}
+        )
         differences.extend(compare_metadata(context, metadata))
 
     await ledger.database.alter(compare)

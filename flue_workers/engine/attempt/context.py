@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.settlements import Settlement
 from flue_workers.engine.attempt.supervision import Stop, Supervised
 from flue_workers.engine.instance.live_instance import LiveInstance
@@ -35,8 +36,11 @@ class AttemptContext:
         self.runtime = runtime
         self.submission = started.submission
         self.claim = started.submission.claim
+        #: Without its attachments' bytes.
+        self.message = Message.from_stored(started.inputs[0].message)
+        contents = Contents(started.instance, started.initial_data, started.state)
         self.instance = LiveInstance(
-            runtime, Contents(started.instance, started.initial_data, started.state), self.claim
+            runtime, contents, self.claim, caller=self.message.caller, context=self.message.context
         )
         self.definition = self.instance.definition
         self.supervised = Supervised[Result](

@@ -18,7 +18,7 @@ from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger.cluster import agenda, deliveries, workers
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import DriveDue
-from flue_workers.ledger.instances import schedules
+from flue_workers.ledger.instances import expiry, schedules
 from flue_workers.ledger.rows import WorkerRow
 from flue_workers.ledger.submissions import claims, recovery
 from flue_workers.ledger.waits import parking
@@ -61,6 +61,7 @@ async def drive_pass(runtime: Runtime) -> None:
         "postponed": parking.wake_postponed,
         "undelivered": partial(recovery.resend, workers=pool),
         "schedules": schedules.fire,
+        "expired": expiry.delete_expired,
     }
     for topic, step in steps.items():
         if getattr(due, topic):

@@ -4,8 +4,10 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
+from flue_workers.access import NOBODY, Caller
 from flue_workers.address import is_storable
 from flue_workers.conversation.encoding import dumps, jsonable, loads
 from flue_workers.conversation.inputs import Message
@@ -24,6 +26,7 @@ from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import deletion, instances, schedules, state
 from flue_workers.ledger.instances.schedules import ScheduleRequest, ScheduleRow
 from flue_workers.ledger.instances.state import Contents
+from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.submissions import admission, fence, settling
 from flue_workers.ledger.submissions.admission import AdmitRequest
 from flue_workers.ledger.submissions.fence import Authority
@@ -46,6 +49,8 @@ class LiveInstance(Instance):
         *,
         above: tuple[Authority, ...] = (),
         readonly: bool = False,
+        caller: Caller = NOBODY,
+        context: Any = None,
     ) -> None:
         """`above` holds the authorities of the ancestors through which this instance was reached."""
         row = contents.instance
@@ -53,6 +58,9 @@ class LiveInstance(Instance):
         self.address = row.address
         self.name = self.address.name
         self.initial_data = contents.initial_data
+        self.caller = caller
+        self.submission_id: str | None = authority.submission if isinstance(authority, Claim) else None
+        self._context = context
         self.definition = runtime.app.agents[row.agent]
         self.state_version = row.state_version
         self._stored_state = contents.state
@@ -68,6 +76,15 @@ class LiveInstance(Instance):
             yield
         finally:
             running_instance.reset(token)
+
+    @cached_property
+    def context(self) -> Any:
+        if self._context is None:
+            return None
+        # A child that names no type is given the context as its ancestors see it.
+        agents = (self._runtime.app.agents.get(hop.agent) for hop in reversed(self.address.hops))
+        typed = next((agent for agent in agents if agent and agent.context_type), self.definition)
+        return typed.context_adapter.validate_json(dumps(self._context))
 
     @property
     def encoded_state(self) -> str:
@@ -88,8 +105,12 @@ class LiveInstance(Instance):
                 edit.value = {}
             yield edit.value
 
-    async def replace_state(self, value: Any) -> None:
+    async def replace_state(self, value: Any, check: Callable[[], Awaitable[None]] | None = None) -> None:
+        """`check` may raise to refuse. Meanwhile `state` is the stored value, which cannot change."""
         async with self._editing() as edit:
+            if check is not None:
+                self._stored_state, self.state_version = edit.encoded, edit.version
+                await check()
             edit.value = value
 
     async def submit(
@@ -100,7 +121,10 @@ class LiveInstance(Instance):
         scope, limits = running_scope.get(), self._runtime.settings
         key = idempotency_key or (scope.key("submit", self.uid, body) if scope else None)
         request = AdmitRequest(
-            agent=self.definition, message=Message(body), idempotency_key=key, when_busy=when_busy
+            agent=self.definition,
+            message=Message(body, caller=self.caller, context=self._context),
+            idempotency_key=key,
+            when_busy=when_busy,
         )
         request = await prepared(self._runtime, request)
         admitted = await self._write(
@@ -157,6 +181,7 @@ class LiveInstance(Instance):
             spec=ScheduleSpec.parse(at=at, delay=delay, every=every, cron=cron, timezone=timezone),
             timeout=self.definition.timeout,
             key=key,
+            caller=self.caller,
         )
         return described(await self._write(lambda tx, held: schedules.add(tx, held, request, most)))
 
@@ -195,7 +220,10 @@ class LiveInstance(Instance):
 
         if (contents := await self._write(create)) is None:
             raise InstanceDeleted(f"{address.path} was deleted.")
-        return LiveInstance(self._runtime, contents, above=(*self._above, self._authority))
+        above = (*self._above, self._authority)
+        child = LiveInstance(self._runtime, contents, above=above, caller=self.caller, context=self._context)
+        child.submission_id = self.submission_id
+        return child
 
     async def has_child(self, agent_name: str, name: str) -> bool:
         child = await self._runtime.read(instances.find, self.address.child(agent_name, name))

@@ -7,10 +7,10 @@ from sqlalchemy import Column, bindparam, exists, select
 from flue_workers.ledger.cluster import workers
 from flue_workers.ledger.db.query import NOW, Query
 from flue_workers.ledger.db.transaction import Transaction
-from flue_workers.ledger.schema import deliveries, schedules, submissions, waits
+from flue_workers.ledger.schema import deliveries, instances, schedules, submissions, waits
 from flue_workers.ledger.submissions import claims
 
-Topic = Literal["waits", "postponed", "overdue", "undelivered", "schedules", "deliveries"]
+Topic = Literal["waits", "postponed", "overdue", "undelivered", "schedules", "expired", "deliveries"]
 
 
 class Agenda(NamedTuple):
@@ -19,6 +19,7 @@ class Agenda(NamedTuple):
     overdue: bool
     undelivered: bool
     schedules: bool
+    expired: bool
     deliveries: bool
     lapsed_workers: bool
     ready: bool
@@ -31,6 +32,7 @@ _TOPICS: dict[Topic, tuple[Column[str], Column[float]]] = {
     "overdue": (submissions.c.id, submissions.c.deadline),
     "undelivered": (submissions.c.id, submissions.c.resend_at),
     "schedules": (schedules.c.id, schedules.c.due_at),
+    "expired": (instances.c.uid, instances.c.expires_at),
     "deliveries": (deliveries.c.id, deliveries.c.due_at),
 }
 _AGENDA = Query(

@@ -8,7 +8,7 @@ from flue_workers.ledger.db.query import NOW, Query
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import deletion
 from flue_workers.ledger.instances.deletion import SUBTREE
-from flue_workers.ledger.instances.instances import lock
+from flue_workers.ledger.instances.instances import INSTANCE, instance_row, lock
 from flue_workers.ledger.schema import api_keys, instances, schedules, tenant_turns
 
 #: A tenant with no row counts as served longest ago, which by then it is.
@@ -47,6 +47,11 @@ _WALK = Query(
 _tree = select(_of.uid).join(SUBTREE, SUBTREE.c.uid == _of.uid)
 _TREE = Query(_tree.add_columns(_IS_IN_USE.label("is_in_use")))
 _LOCK_TREE = Query(_tree.order_by(SUBTREE.c.depth, _of.uid).with_for_update(of=instances))
+_LOCK_EXPIRED = Query(
+    lambda flavour: INSTANCE.where(flavour.among(_of.uid, "uids"), _of.expires_at <= NOW).with_for_update(
+        of=instances, skip_locked=True
+    )
+)
 
 
 def clear_bookkeeping(tx: Transaction, most: int) -> bool:
@@ -79,3 +84,11 @@ def delete_if_idle(tx: Transaction, uid: str, age: float) -> bool:
     if is_idle := bool(idle_tree(tx, uid, age)):
         deletion.delete(tx, root)
     return is_idle
+
+
+def delete_expired(tx: Transaction, uids: list[str]) -> int:
+    """Delete those of these trees that were to be kept for only so long, and are that old now."""
+    expired = [instance_row(row) for row in tx.rows(_LOCK_EXPIRED, uids=uids)]
+    for instance in expired:
+        deletion.delete(tx, instance)
+    return len(expired)

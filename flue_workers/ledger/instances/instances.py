@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ClauseElement,
@@ -23,12 +23,23 @@ from flue_workers.conversation.encoding import dumps
 from flue_workers.ids import new_id
 from flue_workers.ledger.db.query import NOW, Flavour, Query
 from flue_workers.ledger.db.transaction import Row, Transaction
+from flue_workers.ledger.instances import ownership
+from flue_workers.ledger.instances.ownership import ANYONE, Requester
 from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.schema import instances
 
 _FIELDS = [field.name for field in fields(InstanceRow)]
-_GIVEN_AT_CREATION = ("uid", "address_key", "tenant", "path", "agent", "parent_uid", "initial_data")
+_GIVEN_AT_CREATION = ("uid", "address_key", "tenant", "path", "agent", "parent_uid", "initial_data", "owner")
 INSTANCE = select(*(instances.c[name] for name in _FIELDS), NOW.label("now"))
+#: An instance that expires is kept this long while it has a message that waits.
+_KEPT_WHILE_BUSY = 86_400
+
+
+class NewInstance(NamedTuple):
+    address: Address
+    initial_data: Any = None
+    #: For a root. A child has its parent's.
+    owner: str | None = None
 
 
 def _locking(statement: Select[Any]) -> Query:
@@ -121,9 +132,9 @@ def try_lock_at(tx: Transaction, address_keys: list[str]) -> dict[str, InstanceR
 
 
 def create_many(
-    tx: Transaction, wanted: Sequence[tuple[Address, Any]], parent: InstanceRow | None
+    tx: Transaction, wanted: Sequence[NewInstance], parent: InstanceRow | None
 ) -> dict[str, InstanceRow]:
-    """Create each address with its initial data, unless it exists. Gives the new ones by address key."""
+    """Create each unless it exists. Gives the new ones by address key."""
     if not wanted:
         return {}
     # Sorted, so that two transactions that create the same instances cannot deadlock.
@@ -136,8 +147,9 @@ def create_many(
             address.agent,
             parent and parent.uid,
             dumps(data),
+            parent.owner if parent else owner,
         )
-        for address, data in sorted(wanted, key=lambda each: each[0].key)
+        for address, data, owner in sorted(wanted, key=lambda each: each.address.key)
     ]
     columns = zip(_GIVEN_AT_CREATION, zip(*rows, strict=True), strict=True)
     return _by_key(tx, tx.rows(_CREATE, **{f"new_{name}": list(values) for name, values in columns}))
@@ -145,6 +157,8 @@ def create_many(
 
 def save(tx: Transaction, instance: InstanceRow, **changes: Any) -> None:
     vars(instance).update(changes)
+    if instance.keep_for is not None:
+        changes["expires_at"] = tx.now + max(instance.keep_for, _KEPT_WHILE_BUSY if instance.unsettled else 0)
     tx.update(instances, instance.uid, active_at=tx.now, **changes)
 
 
@@ -159,30 +173,41 @@ def lock_or_create(
     *,
     max_children: int,
     initial_data: Any = None,
+    owner: str | None = None,
 ) -> tuple[InstanceRow, bool]:
     """Lock the instance under `parent`, which the caller holds. Also says whether it is new."""
     while (instance := lock_at(tx, address)) is None:
         if parent is not None and tx.rows(_CHILD_COUNT, uid=parent.uid)[0]["count"] >= max_children:
             raise refusals.too_many_children(max_children)
-        if created := create_many(tx, [(address, initial_data)], parent):
+        if created := create_many(tx, [NewInstance(address, initial_data, owner)], parent):
             return created[address.key], True
     return instance, False
 
 
 def reach(
-    tx: Transaction, address: Address, creatable: list[bool], *, max_children: int, initial_data: Any = None
+    tx: Transaction,
+    address: Address,
+    creatable: list[bool],
+    *,
+    max_children: int,
+    initial_data: Any = None,
+    requester: Requester = ANYONE,
 ) -> tuple[InstanceRow, bool]:
     """Lock the instance at `address`, creating each missing hop that `creatable` allows."""
     if len(address.hops) > 1 and (instance := lock_at(tx, address)):
+        ownership.check(tx, instance, requester, created=False)
         return instance, False
     instance, created = None, False
     for hop, may_create in zip(address.lineage(), creatable, strict=True):
         if may_create:
             data = initial_data if hop is address else None
             instance, created = lock_or_create(
-                tx, hop, instance, max_children=max_children, initial_data=data
+                tx, hop, instance, max_children=max_children, initial_data=data, owner=requester.subject
             )
-        elif (instance := lock_at(tx, hop)) is None:
+        elif found := lock_at(tx, hop):
+            instance, created = found, False
+        else:
             raise refusals.not_creatable(hop.path)
+        ownership.check(tx, instance, requester, created=created)
     assert instance is not None
     return instance, created

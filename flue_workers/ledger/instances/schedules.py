@@ -9,7 +9,9 @@ from typing import Any
 from sqlalchemy import bindparam, func, literal_column, select
 
 from flue_workers import refusals
-from flue_workers.conversation.encoding import Json, dumps, loads
+from flue_workers.access import NOBODY, Caller
+from flue_workers.conversation.encoding import Json, dumps, jsonable, loads
+from flue_workers.conversation.inputs import Message
 from flue_workers.ids import new_id
 from flue_workers.ledger.db.query import NOW, Query, constant
 from flue_workers.ledger.db.transaction import Row, Transaction
@@ -35,6 +37,7 @@ class ScheduleRequest:
     timeout: float
     #: Replaces the instance's schedule that has this key.
     key: str | None = None
+    caller: Caller = NOBODY
 
 
 @dataclass
@@ -45,6 +48,8 @@ class ScheduleRow:
     callback: str
     payload: str
     key: str | None
+    subject: str | None
+    claims: str | None
     every: float | None
     cron: str | None
     timezone: str | None
@@ -114,6 +119,8 @@ def add(tx: Transaction, authority: Authority, request: ScheduleRequest, most: i
         callback=request.callback,
         payload=dumps(request.payload),
         key=request.key,
+        subject=request.caller.subject,
+        claims=dumps(jsonable(dict(request.caller.claims))),
         every=spec.every,
         cron=spec.cron,
         timezone=spec.timezone,
@@ -153,9 +160,10 @@ def fire(tx: Transaction, ids: list[str]) -> int:
         schedule = _schedule_row(row)
         # The identity seeds the callback's step keys, which therefore differ from tick to tick.
         call = {"payload": loads(schedule.payload), "identity": f"{schedule.id} {schedule.next_at!r}"}
+        caller = Caller(schedule.subject, loads(schedule.claims or "{}"))
         enqueue_callback(
             tx,
-            {"body": schedule.callback, "files": [], **call},
+            Message(schedule.callback, caller=caller).stored() | call,
             instance_uid=schedule.instance_uid,
             tenant=row["tenant"],
             agent=schedule.agent,
@@ -186,6 +194,7 @@ def enqueue_callback(
         tenant=tenant,
         agent=agent,
         schedule_id=schedule_id,
+        subject=Message.from_stored(message).caller.subject,
         status="ready",
         timeout=timeout,
         max_attempts=MAX_ATTEMPTS,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from flue_workers.conversation.timeline import Attempt
 from flue_workers.conversation.usage import Usage
 from flue_workers.conversation.waits import Wait
-from flue_workers.ledger.db.query import Query, constant
+from flue_workers.ledger.db.query import Query
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances.deletion import SUBTREE
 from flue_workers.ledger.rows import InstanceRow, SubmissionRow
@@ -18,7 +18,7 @@ PUBLIC_STATUS = {"ready": "queued", "joined": "running"}
 
 _OPEN_REQUESTS = Query(
     waits.WAIT.join(SUBTREE, SUBTREE.c.uid == waits_table.c.instance_uid)
-    .where(waits.IS_OPEN, waits_table.c.kind != constant("delegation"))
+    .where(waits.IS_OPEN, waits.IS_REQUEST)
     .order_by(waits_table.c.asked_at, waits_table.c.id)
 )
 

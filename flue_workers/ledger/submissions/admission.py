@@ -10,7 +10,7 @@ from sqlalchemy import ClauseElement, Text, bindparam, func, select
 from flue_workers import refusals
 from flue_workers.address import Address
 from flue_workers.conversation.batch import BEGINNING
-from flue_workers.conversation.encoding import dumps
+from flue_workers.conversation.encoding import dumps, storable
 from flue_workers.conversation.inputs import Message
 from flue_workers.definition import AgentDefinition, BusyPolicy
 from flue_workers.errors import Refusal
@@ -19,12 +19,15 @@ from flue_workers.ledger import schema, stream
 from flue_workers.ledger.db.query import Flavour, Query
 from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.effects import DriveDue
-from flue_workers.ledger.instances import instances
+from flue_workers.ledger.instances import instances, ownership
+from flue_workers.ledger.instances.ownership import ANYONE, Requester
 from flue_workers.ledger.rows import InstanceRow, SubmissionRow
 from flue_workers.ledger.schema import submissions
 from flue_workers.ledger.submissions import claims, settling
 from flue_workers.ledger.submissions.submissions import IS_MESSAGE, IS_QUEUED, IS_READY
 from flue_workers.settings import Settings
+
+_TITLE_LENGTH = 80
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +43,12 @@ class AdmitRequest:
     only_new: bool = False
     #: Refuse unless the instance has this `uid`.
     only_uid: str | None = None
+    #: Refuse unless the instance has had exactly this many messages.
+    only_after: int | None = None
+    requester: Requester = ANYONE
+    #: These two apply to an instance that the request creates. `schema` explains them.
+    unlisted: bool = False
+    keep_for: float | None = None
     traceparent: str | None = None
     #: Workers that may be given the claim at once, which saves a drive pass.
     candidates: Sequence[str] = ()
@@ -100,7 +109,7 @@ def admit_many(
     first = {address.key: (address, request) for address, request in reversed(requests)}
     existing = instances.try_lock_at(tx, list(first))
     missing_roots = [
-        (address, request.initial_data)
+        instances.NewInstance(address, request.initial_data, request.requester.subject)
         for key, (address, request) in first.items()
         if key not in existing and len(address.hops) == 1 and request.only_uid is None
     ]
@@ -122,7 +131,12 @@ def admit(
 ) -> Admitted:
     if request.only_uid is None:
         instance, created = instances.reach(
-            tx, address, creatable, max_children=limits.max_children, initial_data=request.initial_data
+            tx,
+            address,
+            creatable,
+            max_children=limits.max_children,
+            initial_data=request.initial_data,
+            requester=request.requester,
         )
     elif found := instances.lock_at(tx, address):
         instance, created = found, False
@@ -151,12 +165,18 @@ def _admit(tx: Transaction, arrivals: list[_Arrival], limits: Settings) -> list[
     backlogs: dict[str, int] = {}
 
     def admit_one(instance: InstanceRow, request: AdmitRequest, created: bool) -> Admitted:
+        # First, because the other refusals tell of the instance.
+        ownership.check(tx, instance, request.requester, created=created)
         if repeated := earlier.get(instance.uid):
             if repeated["digest"] != request.digest:
                 raise refusals.key_reused(repeated["id"])
             return Admitted(repeated["id"], instance.uid, BEGINNING, deduplicated=True)
         if not created:
             _check_uid(instance, request)
+        elif request.unlisted or request.keep_for is not None:
+            instances.save(tx, instance, unlisted=request.unlisted, keep_for=request.keep_for)
+        if request.only_after not in (None, instance.admitted_seq):
+            raise refusals.conversation_moved_on()
         _apply_busy_policy(tx, instance, request)
         if instance.unsettled - 1 >= limits.max_queued_per_instance:
             raise refusals.queue_full("This conversation", limits.max_queued_per_instance)
@@ -196,6 +216,8 @@ def enqueue(
         tenant=instance.tenant,
         agent=instance.agent,
         status="queued",
+        subject=request.message.caller.subject,
+        origin=request.message.origin(),
         may_join=request.busy_policy == "join",
         traceparent=request.traceparent,
         parent_id=parent.id if parent else None,
@@ -214,7 +236,7 @@ def enqueue(
         else:
             vars(submission).update(claims.claimed_by(tx, submission, worker_id))
             claims.send(tx, instance, submission)
-    instances.save(tx, instance, admitted_seq=submission.seq)
+    instances.save(tx, instance, admitted_seq=submission.seq, title=instance.title or _title(request.message))
     tx.insert(
         submissions,
         **vars(submission),
@@ -228,8 +250,16 @@ def enqueue(
             instance_uid=instance.uid,
             id=file.id,
             media_type=file.media_type,
+            filename=file.filename and storable(file.filename),
             data=file.data,
         )
+
+
+def _title(message: Message) -> str | None:
+    """The start of what the user wrote, or else the name of their first file."""
+    named = (file.filename for file in message.attachments if file.filename)
+    text = " ".join(message.body[: _TITLE_LENGTH * 10].split()) or next(named, "")
+    return None if message.signal else storable(text[:_TITLE_LENGTH]) or None
 
 
 def _earlier_uses_of_keys(tx: Transaction, arrivals: list[_Arrival]) -> dict[str, Row]:

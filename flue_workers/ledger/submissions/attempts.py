@@ -144,7 +144,7 @@ def joinable(queue: list[SubmissionRow]) -> list[SubmissionRow]:
     found = []
     for submission in queue[1:]:
         if submission.status == "queued":
-            if submission.abort_requested or not submission.may_join:
+            if submission.abort_requested or not submission.may_join or submission.origin != queue[0].origin:
                 break
             found.append(submission)
     return found

@@ -11,7 +11,7 @@ from flue_workers.conversation.encoding import dumps
 from flue_workers.conversation.settlements import Settlement
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.conversation.usage import Usage
-from flue_workers.ledger import stream
+from flue_workers.ledger import schema, stream
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import DriveDue, Settled, StopDue
 from flue_workers.ledger.instances import instances, schedules
@@ -199,6 +199,7 @@ def _mark_settled(
         status="settled",
         outcome=settlement.outcome,
         error=dumps(settlement.error) if settlement.error else None,
+        finish_reason=settlement.finish_reason,
         answered_by=answered_by,
         settled_at=tx.now,
         deadline=None,
@@ -206,3 +207,5 @@ def _mark_settled(
         **claims.unclaimed(submission),
         **vars(spent),
     )
+    if settlement.cause:
+        tx.update(schema.submissions, submission.id, cause=dumps(settlement.cause))

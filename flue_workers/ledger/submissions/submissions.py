@@ -57,6 +57,7 @@ _LOCK_AFTER = Query(
 )
 _AT = Query(_OF_INSTANCE.where(submissions.c.seq == bindparam("seq")))
 _MESSAGE = Query(select(submissions.c.message).where(submissions.c.id == bindparam("id")))
+_CAUSE = Query(select(submissions.c.cause).where(submissions.c.id == bindparam("id")))
 
 
 def submission_row(row: Row) -> SubmissionRow:
@@ -100,6 +101,12 @@ def lock_queue(tx: Transaction, instance: InstanceRow) -> list[SubmissionRow]:
 def message(tx: Transaction, submission_id: str) -> Json:
     stored: Json = loads(tx.rows(_MESSAGE, id=submission_id)[0]["message"])
     return stored
+
+
+def cause(tx: Transaction, submission_id: str) -> Json | None:
+    """Why it failed, for an operator's eyes."""
+    row = tx.row(_CAUSE, id=submission_id)
+    return loads(row["cause"]) if row and row["cause"] else None
 
 
 def save(tx: Transaction, submission: SubmissionRow, **changes: Any) -> None:

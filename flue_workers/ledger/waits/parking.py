@@ -61,10 +61,12 @@ def park(tx: Transaction, claim: Claim, parking: Parking, limits: Settings) -> N
         else:
             if call.kind == "interrupted" and any(wait.call.id == call.id for wait in earlier):
                 call = replace(call, is_asked_again=True)
-            expires_at = parking.expires_after and tx.now + parking.expires_after
+            expires_after = call.expires_after or parking.expires_after
+            expires_at = expires_after and tx.now + expires_after
             wait = waits.get(tx, waits.add(tx, submission, call, wait_id=wait_id, expires_at=expires_at))
             assert wait is not None
-            tx.effects.append(Asked(instance, wait.request(seen_from=instance.uid)))
+            if call.kind != "client":
+                tx.effects.append(Asked(instance, wait.request(seen_from=instance.uid)))
     review_held(tx, instance, submission)
 
 
@@ -88,9 +90,9 @@ def _delegate(
     except Refusal as refusal:
         waits.add(tx, submission, call, answer={"error": refusal.message})
         return
-    request = admission.AdmitRequest(
-        agent=agent, message=Message(call.metadata["task"]), traceparent=parking.traceparent
-    )
+    sender = Message.from_stored(submissions.message(tx, submission.id))
+    message = Message(call.metadata["task"], caller=sender.caller, context=sender.context)
+    request = admission.AdmitRequest(agent=agent, message=message, traceparent=parking.traceparent)
     admission.enqueue(tx, child, request, parent=submission)
     waits.add(tx, submission, call, child_id=request.id)
 

@@ -6,7 +6,7 @@ from flue_workers.conversation.encoding import Json, dumps, loads
 from flue_workers.conversation.settlements import Settlement
 from flue_workers.conversation.waits import Call, Wait
 from flue_workers.ids import new_id
-from flue_workers.ledger.db.query import NOW, Query
+from flue_workers.ledger.db.query import NOW, Query, constant
 from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.effects import DriveDue
 from flue_workers.ledger.rows import SubmissionRow
@@ -15,6 +15,8 @@ from flue_workers.ledger.schema import instances, submissions, waits
 WITHDRAWN = {"withdrawn": True}
 
 IS_OPEN = waits.c.answer.is_(None)
+#: Whether it is a person or a client that must answer.
+IS_REQUEST = waits.c.kind != constant("delegation")
 IS_DUE = waits.c.due_at <= NOW
 WAIT = select(waits, instances.c.path).join(instances, instances.c.uid == waits.c.instance_uid)
 
@@ -45,6 +47,8 @@ def wait_row(row: Row) -> Wait:
         asked_at=row["asked_at"],
         expires_at=row["expires_at"],
         answer=row["answer"] and loads(row["answer"]),
+        answered_by=row["answered_by"],
+        answered_at=row["answered_at"],
     )
 
 
@@ -89,9 +93,9 @@ def of_instance(tx: Transaction, uid: str) -> list[Wait]:
     return [wait_row(row) for row in tx.rows(_OF_INSTANCE, uid=uid)]
 
 
-def record_answer(tx: Transaction, wait: Wait, answer: Json) -> None:
-    wait.answer = answer
-    tx.update(waits, wait.id, answer=dumps(answer), due_at=None)
+def record_answer(tx: Transaction, wait: Wait, answer: Json, by: str | None = None) -> None:
+    wait.answer, wait.answered_by, wait.answered_at = answer, by, tx.now
+    tx.update(waits, wait.id, answer=dumps(answer), answered_by=by, answered_at=tx.now, due_at=None)
 
 
 def open_delegations(tx: Transaction, submission_id: str) -> list[tuple[str, str]]:

@@ -1,0 +1,197 @@
+"""Callbacks become submissions, each with a fence of its own. Adds users, failures' causes and search."""
+
+import json
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.types import TypeEngine
+
+from flue_workers.address import Address
+from flue_workers.ids import new_id
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    _move_fences_to_submissions()
+    _make_callbacks_submissions()
+    _add_users()
+    _add_reporting()
+    _add_search()
+
+
+def _index(name: str, table: str, *columns: str, where: str, unique: bool = False) -> None:
+    condition = sa.text(where)
+    op.create_index(
+        name, table, list(columns), unique=unique, postgresql_where=condition, sqlite_where=condition
+    )
+
+
+def _add(table: str, kind: TypeEngine[Any], *names: str, default: Any = None) -> None:
+    for name in names:
+        op.add_column(table, sa.Column(name, kind, nullable=default is None, server_default=default))
+
+
+def _move_fences_to_submissions() -> None:
+    for name in ("one_head", "ready", "running"):
+        op.drop_index(f"flue_submissions_{name}")
+    with op.batch_alter_table("flue_submissions") as submissions:
+        submissions.alter_column("seq", nullable=True)
+        submissions.add_column(sa.Column("kind", sa.Text(), nullable=False, server_default="message"))
+        submissions.add_column(sa.Column("schedule_id", sa.Text()))
+        submissions.add_column(sa.Column("wake_at", sa.Double()))
+        submissions.add_column(
+            sa.Column("fence", sa.BigInteger(), nullable=False, server_default=sa.text("0"))
+        )
+    active = "status IN ('ready', 'running', 'waiting')"
+    op.execute(
+        "UPDATE flue_submissions SET fence = (SELECT fence FROM flue_instances WHERE uid = instance_uid) "
+        f"WHERE {active}"
+    )
+    # A process of the earlier release that is still running can write nothing without this column.
+    op.drop_column("flue_instances", "fence")
+    table = "flue_submissions"
+    _index(f"{table}_one_active", table, "instance_uid", where=f"{active} AND seq IS NOT NULL", unique=True)
+    _index(f"{table}_ready", table, "tenant", "agent", "kind", "ready_at", where="status = 'ready'")
+    _index(f"{table}_running", table, "worker_id", "tenant", "agent", "kind", where="status = 'running'")
+    _index(f"{table}_wake", table, "wake_at", where="wake_at IS NOT NULL")
+
+
+def _make_callbacks_submissions() -> None:
+    op.create_table(
+        "flue_steps",
+        sa.Column("submission_id", sa.Text(), sa.ForeignKey("flue_submissions.id", ondelete="CASCADE")),
+        sa.Column("key", sa.Text()),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=False),
+        sa.Column("ended_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("submission_id", "key"),
+    )
+    with_steps = (
+        "SELECT s.*, tenant FROM flue_schedules s JOIN flue_instances ON uid = instance_uid "
+        "WHERE steps <> '{}'"
+    )
+    under_way = op.get_bind().execute(sa.text(with_steps)).mappings().all()
+    with op.batch_alter_table("flue_schedules") as schedules:
+        for name in ("fence", "worker_id", "run_id", "deadline", "crashes", "steps"):
+            schedules.drop_column(name)
+        schedules.alter_column("due_at", nullable=True)
+        schedules.add_column(sa.Column("key", sa.Text()))
+    # A firing that had stored no step simply fires again.
+    op.execute("UPDATE flue_schedules SET due_at = next_at")
+    for schedule in under_way:
+        _resume_firing(schedule)
+
+
+def _resume_firing(schedule: sa.RowMapping) -> None:
+    """Its callback runs again with the same step keys, and finds the steps that it had finished."""
+    message = {
+        "body": schedule["callback"],
+        "files": [],
+        "payload": json.loads(schedule["payload"]),
+        "identity": f"{schedule['id']} {schedule['next_at']!r}",
+    }
+    values = {**schedule, "submission": new_id("sub"), "message": json.dumps(message, separators=(",", ":"))}
+    execute = op.get_bind().execute
+    execute(
+        sa.text(
+            "INSERT INTO flue_submissions (id, kind, instance_uid, schedule_id, tenant, agent, status, "
+            "message, may_join, timeout, max_attempts, admitted_at, ready_at, abort_requested, attempts, "
+            "crashes, shared_crashes, isolate) "
+            "VALUES (:submission, 'callback', :instance_uid, :id, :tenant, :agent, 'ready', "
+            ":message, false, :timeout, 3, :next_at, :next_at, false, 1, :crashes, 0, false)"
+        ),
+        values,
+    )
+    execute(sa.text("UPDATE flue_schedules SET due_at = NULL WHERE id = :id"), values)
+    execute(
+        sa.text("INSERT INTO flue_steps VALUES (:submission, :key, '\"\"', :value, :next_at, :next_at)"),
+        [
+            values | {"key": key, "value": json.dumps(value)}
+            for key, value in json.loads(schedule["steps"]).items()
+        ],
+    )
+
+
+def _add_users() -> None:
+    _add("flue_instances", sa.Text(), "owner", "title")
+    _add("flue_instances", sa.Boolean(), "unlisted", default=sa.false())
+    _add("flue_instances", sa.Double(), "keep_for", "expires_at")
+    _add("flue_attachments", sa.Text(), "filename")
+    _add("flue_submissions", sa.Text(), "subject", "origin")
+    _add("flue_waits", sa.Text(), "answered_by")
+    _add("flue_waits", sa.Double(), "answered_at")
+    _add("flue_schedules", sa.Text(), "subject", "claims")
+    _add("flue_api_keys", sa.Text(), "root_key", "subject", "claims")
+    _add("flue_api_keys", sa.Boolean(), "staff", "only_own", default=sa.false())
+    _add("flue_deliveries", sa.Text(), "tenant", "owner")
+    _index(
+        "flue_instances_owner",
+        "flue_instances",
+        "tenant",
+        "owner",
+        where="owner IS NOT NULL AND parent_uid IS NULL",
+    )
+    _index("flue_instances_expiry", "flue_instances", "expires_at", where="expires_at IS NOT NULL")
+    _index("flue_api_keys_root", "flue_api_keys", "root_key", where="root_key IS NOT NULL")
+    for table in ("flue_submissions", "flue_schedules", "flue_api_keys"):
+        _index(f"{table}_subject", table, "subject", where="subject IS NOT NULL")
+    execute = op.get_bind().execute
+    for token in execute(
+        sa.text("SELECT id, tenant, scope FROM flue_api_keys WHERE scope IS NOT NULL")
+    ).all():
+        root = Address.parse(token.tenant, token.scope).lineage()[0]
+        execute(
+            sa.text("UPDATE flue_api_keys SET root_key = :key WHERE id = :id"),
+            {"key": root.key, "id": token.id},
+        )
+
+
+def _add_reporting() -> None:
+    table = "flue_submissions"
+    _add(table, sa.Text(), "cause", "finish_reason")
+    _add(table, sa.Double(), "dismissed_at")
+    for counted in (table, "flue_usage"):
+        _add(counted, sa.BigInteger(), "estimated_requests", default=sa.text("0"))
+    is_open = "outcome = 'failed' AND dismissed_at IS NULL AND retried_by IS NULL"
+    _index(f"{table}_open_failures", table, "tenant", "id", where=is_open)
+    _index(f"{table}_slow", table, "settled_at", where="settled_at > admitted_at + 60")
+    op.create_index("flue_usage_day", "flue_usage", ["day"])
+    op.create_index("flue_instances_tenant_activity", "flue_instances", ["tenant", "active_at", "uid"])
+    op.create_index("flue_instances_activity", "flue_instances", ["active_at", "uid"])
+
+
+def _add_search() -> None:
+    """Existing conversations count as not indexed yet, so the workers index them in the background."""
+    _add("flue_instances", sa.Double(), "indexed_at", default=sa.text("0"))
+    _add("flue_instances", sa.BigInteger(), "indexed_batch", default=sa.text("0"))
+    _index("flue_instances_unindexed", "flue_instances", "active_at", where="indexed_at <> active_at")
+    op.create_table(
+        "flue_search",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
+        sa.Column(
+            "instance_uid", sa.Text(), sa.ForeignKey("flue_instances.uid", ondelete="CASCADE"), nullable=False
+        ),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("words", sa.Text(), nullable=False),
+    )
+    op.create_index("flue_search_source", "flue_search", ["instance_uid", "source"], unique=True)
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute(
+            "CREATE INDEX flue_search_fts ON flue_search "
+            "USING gin (array_to_tsvector(string_to_array(words, ' ')))"
+        )
+        return
+    op.execute(
+        "CREATE VIRTUAL TABLE flue_search_fts USING fts5(words, content='flue_search', content_rowid='id', "
+        "tokenize='ascii', detail='none', columnsize=0)"
+    )
+    add = "INSERT INTO flue_search_fts (rowid, words) VALUES (new.id, new.words);"
+    remove = (
+        "INSERT INTO flue_search_fts (flue_search_fts, rowid, words) VALUES ('delete', old.id, old.words);"
+    )
+    for event, body in (("insert", add), ("delete", remove), ("update", remove + add)):
+        op.execute(f"CREATE TRIGGER flue_search_{event} AFTER {event} ON flue_search BEGIN {body} END")

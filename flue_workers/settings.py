@@ -1,5 +1,6 @@
 """Every setting, read from `FLUE_*` environment variables."""
 
+import math
 import re
 from ipaddress import ip_network
 from pathlib import Path
@@ -12,6 +13,10 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from flue_workers.errors import SetupError
 
 MEBIBYTE = 1024 * 1024
+_SLOTS_PER_CONNECTION = 250
+
+#: What a process does: an API replica, or a worker's pool process, control child or parent.
+Role = Literal["api", "attempts", "control", "parent"]
 
 
 def _split_commas(value: object) -> object:
@@ -54,7 +59,7 @@ class Settings(BaseSettings):
 
     # Stores
     database_url: str | None = Field(None, repr=False)
-    database_connections: Count = 10
+    database_connections: Count = 6
     redis_url: str | None = Field(None, repr=False)
     redis_prefix: str = "flue:"
     data_dir: Path = Path(".flue-workers")
@@ -75,6 +80,7 @@ class Settings(BaseSettings):
     # Limits
     max_body_bytes: Count = 32 * MEBIBYTE
     max_json_depth: Count = 64
+    max_json_values: Count = 500_000
     max_attachments: Count = 32
     max_state_bytes: Count = MEBIBYTE
     max_tool_result_bytes: Count = 4 * MEBIBYTE
@@ -111,6 +117,14 @@ class Settings(BaseSettings):
         except ValidationError as error:
             first = error.errors()[0]
             raise SetupError(f"FLUE_{str(first['loc'][0]).upper()} is not valid: {first['msg']}.") from None
+
+    def connections_for(self, role: Role) -> int:
+        """The defaults keep the Kubernetes manifests, at their largest, within PostgreSQL's usual 100."""
+        if role == "parent":
+            return 1
+        if role == "api" or "database_connections" in self.model_fields_set:
+            return self.database_connections
+        return 2 if role == "control" else 1 + math.ceil(self.slots / _SLOTS_PER_CONNECTION)
 
     def required_database_url(self) -> str:
         if not self.database_url:

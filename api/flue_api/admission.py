@@ -1,21 +1,20 @@
 """The one way in which a client's message is checked and admitted, whatever protocol carried it."""
 
-import base64
 from typing import Any, Literal, Self
 
 from fastapi import Request
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, model_validator
 
 from flue_api.auth.targets import Target
 from flue_api.http.models import Wire
+from flue_api.http.uploads import AttachmentBody
 from flue_workers.conversation.encoding import dumps, present
-from flue_workers.conversation.inputs import Attachment, Message
+from flue_workers.conversation.inputs import Message
 from flue_workers.definition import BusyPolicy
 from flue_workers.engine.dispatch.admission import admit
 from flue_workers.errors import Refusal, invalid_request
 from flue_workers.ledger.submissions.admission import AdmitRequest, Admitted
 
-_MAX_ATTACHMENT_CHARACTERS = 14_680_064
 _RESERVED_SIGNALS = (
     "resources",
     "instructions",
@@ -27,30 +26,6 @@ _RESERVED_SIGNALS = (
     "compaction",
     "memory",
 )
-
-
-class AttachmentBody(Wire):
-    type: Literal["image", "document"]
-    data: str = Field(min_length=1, max_length=_MAX_ATTACHMENT_CHARACTERS, description="Base64.")
-    mime_type: str = Field(pattern=r"^(?i:image/[a-z0-9.+-]{1,64}|application/pdf)$")
-    filename: str | None = Field(None, max_length=1024)
-    _bytes: bytes = PrivateAttr()
-
-    @model_validator(mode="after")
-    def _decode(self) -> Self:
-        if (self.type == "document") != (self.mime_type.lower() == "application/pdf"):
-            raise ValueError("a document must be application/pdf, and an image must be image/*")
-        try:
-            # Command-line tools wrap base64 in lines.
-            self._bytes = base64.b64decode("".join(self.data.split()), validate=True)
-        except ValueError:
-            raise ValueError("`data` is not base64") from None
-        if not self._bytes:
-            raise ValueError("`data` is empty")
-        return self
-
-    def attachment(self) -> Attachment:
-        return Attachment(self.mime_type.lower(), self._bytes, self.filename)
 
 
 class SendOptions(Wire):
@@ -69,7 +44,7 @@ class SendOptions(Wire):
 
 class UserMessage(SendOptions):
     kind: Literal["user"]
-    attachments: list[AttachmentBody] | None = None
+    attachments: list[AttachmentBody] | None = Field(None, fail_fast=True)
 
     def message(self) -> Message:
         return Message(self.body, tuple(each.attachment() for each in self.attachments or ()))

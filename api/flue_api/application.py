@@ -7,6 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
+from starlette.responses import RedirectResponse
 
 from flue_api.auth.middleware import AuthMiddleware
 from flue_api.http.failures import add_error_handlers
@@ -46,6 +47,7 @@ def create_api(app: App, settings: Settings | None = None) -> FastAPI:
     for router in ROUTERS:
         # On the routers, not the app, so that the middleware below can answer for a body that is too large.
         api.include_router(router, max_body_size=server.settings.max_body_bytes)
+    api.add_api_route("/", _open_console, methods=["GET", "HEAD"], include_in_schema=False)
     add_error_handlers(api, ROUTERS)
     api.add_middleware(AuthMiddleware, server=server)
     if origins := server.settings.cors_origins:
@@ -58,6 +60,11 @@ def create_api(app: App, settings: Settings | None = None) -> FastAPI:
             expose_headers=_EXPOSED,
         )
     return api
+
+
+async def _open_console() -> RedirectResponse:
+    """The URL is relative, so that it works under any prefix."""
+    return RedirectResponse("console/")
 
 
 def _document_credential(api: FastAPI) -> None:

@@ -3,9 +3,16 @@
 import base64
 import json
 import socket
+from http.client import HTTPResponse
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from flue_api.http.json_input import ValueCounter
+from flue_api.http.uploads import AttachmentBody
+from flue_workers import Refusal
+from tests.sockets.client import Clients
 from tests.support import Conversation, http, query, words
 
 JSON = {"Content-Type": "application/json"}
@@ -13,6 +20,15 @@ JSON = {"Content-Type": "application/json"}
 
 def image(data, mime_type="image/png", **more):
     return {"attachments": [{"type": "image", "data": data, "mimeType": mime_type, **more}]}
+
+
+def first_answer(cluster, start_of_request):
+    """The response to a request whose end is never sent."""
+    with socket.create_connection(("127.0.0.1", cluster.apis[0].port), timeout=30) as connection:
+        connection.sendall(start_of_request)
+        response = HTTPResponse(connection)
+        response.begin()
+        return response
 
 
 @pytest.fixture
@@ -59,7 +75,7 @@ def test_a_broken_body_is_refused(module_cluster, refused, content, kind):
     "fields",
     [
         image("not base64!"),
-        image("AAA"),
+        image("AAAAA"),
         image("é"),
         image(" "),
         image("AAAA", "text/html"),
@@ -91,9 +107,89 @@ def test_an_agent_without_a_model_takes_no_message(module_cluster, refused):
 
 def test_an_oversized_body_is_refused_before_it_is_sent(module_cluster):
     head = "POST /agents/probe/big HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
-    with socket.create_connection(("127.0.0.1", module_cluster.apis[0].port), timeout=30) as connection:
-        connection.sendall(f"{head}Content-Length: 99999999999\r\n\r\n".encode())
-        assert connection.recv(4096).startswith(b"HTTP/1.1 413")
+    answer = first_answer(module_cluster, f"{head}Content-Length: 99999999999\r\n\r\n".encode())
+    assert (answer.status, json.load(answer)["error"]["type"]) == (413, "payload_too_large")
+
+
+def test_a_route_that_takes_no_body_does_nothing_if_it_is_sent_an_oversized_one(module_cluster):
+    chat = module_cluster.conversation(name="kept")
+    chat.send("x")
+    head = b"DELETE /agents/probe/kept HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999999999\r\n\r\n"
+    assert first_answer(module_cluster, head).status == 413
+    assert chat.request("GET").status_code == 200
+
+
+@pytest.mark.parametrize("path", ["", "/ai-sdk", "/fork", "/approvals/x"])
+def test_millions_of_values_are_refused_long_before_their_end(module_cluster, path):
+    head = f"POST /agents/probe/many{path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    start = f'{head}Content-Length: 30000050\r\n\r\n{{"kind":"user","body":"x","initialData":['
+    answer = first_answer(module_cluster, start.encode() + b"[]," * 600_000)
+    assert (answer.status, json.load(answer)["error"]["message"]) == (
+        413,
+        "JSON may hold at most 500000 values.",
+    )
+
+
+async def test_a_frame_of_too_many_values_closes_its_socket(module_cluster):
+    async with Clients() as clients:
+        client = await clients.open(module_cluster.conversation("team"))
+        await client.send('{"type":"cf_agent_state","state":[' + "[]," * 600_000 + "0]}")
+        assert await client.closed() == (1009, "JSON may hold at most 500000 values.")
+
+
+def values_in(value):
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return sum(1 + values_in(item) for item in items)
+
+
+TRICKY = st.text('"\\,[]{} é', max_size=6)
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.recursive(TRICKY, lambda inner: st.lists(inner) | st.dictionaries(TRICKY, inner)), st.integers(1, 9)
+)
+def test_values_are_counted_whatever_the_strings_hold_and_wherever_the_pieces_end(value, size):
+    raw, count = json.dumps([value]).encode(), values_in([value])
+
+    def is_accepted(limit, size):
+        counter = ValueCounter(limit)
+        try:
+            for start in range(0, len(raw), size):
+                counter.feed(raw[start : start + size])
+        except Refusal:
+            return False
+        return True
+
+    assert is_accepted(count, len(raw)) and not is_accepted(count - 1, size)
+    # An empty array or object that two pieces share counts twice.
+    assert is_accepted(2 * count, size)
+
+
+def test_a_quotes_byte_in_utf_16_does_not_hide_values():
+    with pytest.raises(Refusal):
+        ValueCounter(10).feed(('["\u2200"' + ",0" * 20 + "]").encode("utf-16"))
+
+
+@pytest.mark.parametrize("body", [{"body": "x"}, {"message": "x"}, {"kind": "user", "message": "x"}], ids=str)
+def test_a_body_of_the_wrong_shape_is_shown_a_right_one(module_cluster, refused, body):
+    chat = module_cluster.conversation()
+    refused(response := chat.request("POST", json=body), 400, "invalid_request")
+    error = response.json()["error"]
+    assert error["message"].endswith(f"{'body' if 'kind' in body else 'kind'}: Field required")
+    assert (
+        chat.request("POST", json=json.loads(error["details"].partition("A valid body: ")[2])).status_code
+        == 202
+    )
+
+
+def test_a_field_is_read_in_either_spelling(module_cluster):
+    chat = module_cluster.conversation()
+    files = [{"type": "image", "data": "AAAA", "mime_type": "image/png"}]
+    first = chat.send("x", idempotency_key="k", initial_data=1, attachments=files)
+    again = chat.send("x", idempotencyKey="k", initialData=1, **image("AAAA"))
+    assert (again["submissionId"], again["deduplicated"]) == (first["submissionId"], True)
+    assert chat.post("x", when_busy="later").status_code == 400
 
 
 def test_an_oversized_body_of_unstated_length_is_refused(module_cluster, refused):
@@ -139,6 +235,28 @@ def test_base64_as_a_command_line_tool_wraps_it_is_accepted(module_cluster):
     chat.ask("tokens=1", **image(base64.encodebytes(picture).decode()))
     file = chat.history()["messages"][0]["parts"][1]
     assert chat.request("GET", f"/attachments/{file['id']}").content == picture
+
+
+@pytest.mark.parametrize(
+    ("fields", "media_type"),
+    [
+        ({"data": "+/8=", "mimeType": "Audio/OGG; codecs=opus"}, "audio/ogg"),
+        ({"data": "-_8", "mimeType": "text/csv;charset=UTF-8"}, "text/csv"),
+        ({"data": "+/8", "mimeType": 'text/csv; charset="Windows-1252"'}, "text/csv; charset=windows-1252"),
+        ({"data": "data:video/webm;codecs=vp8,opus;base64,+/8="}, "video/webm"),
+        ({"data": "data:;base64,+/\r\n8=", "filename": "a.JSON"}, "application/json"),
+        ({"data": "+/8=", "mimeType": "application/vnd.ms-excel", "filename": "a.csv"}, "text/csv"),
+        ({"data": "+/8=", "mimeType": "", "filename": "README"}, "application/octet-stream"),
+    ],
+    ids=range(7),
+)
+def test_a_file_is_read_as_people_send_it(fields, media_type):
+    file = AttachmentBody.model_validate({"type": "file", **fields}).attachment()
+    assert (file.data, file.media_type) == (b"\xfb\xff", media_type)
+
+
+def test_the_root_leads_to_the_console(module_cluster):
+    assert http.get(module_cluster.url, follow_redirects=True).url.path == "/console/"
 
 
 def test_a_body_saved_with_a_byte_order_mark_is_accepted(module_cluster):

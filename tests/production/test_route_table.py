@@ -32,7 +32,7 @@ from tests.support.waiting import PATIENCE
 APP, TOKEN = deployment.APP, deployment.TOKEN
 
 U = "/agents/{agent}/{name}"
-PUBLIC = ("/healthz", "/readyz", "/docs", "/openapi.json", "/console")
+PUBLIC = ("/", "/healthz", "/readyz", "/docs", "/openapi.json", "/console")
 OPERATOR_ONLY = ("/admin/keys", "/admin/workers", "/metrics")
 BODIES = {
     U: {"kind": "user", "body": "hello"},

@@ -45,7 +45,7 @@ class AuthMiddleware:
     async def _authenticated(self, scope: Scope) -> Scope:
         """`scope` with the credential's `Access` and, for an instance's path, its `Address`."""
         prefix, raw_path = _split_prefix(scope)
-        if "/" + raw_path.split("/")[1] in _PUBLIC:
+        if raw_path == "/" or "/" + raw_path.split("/")[1] in _PUBLIC:
             return scope
         await self._server.prepare()
         access = await self._server.credentials.authenticate(HTTPConnection(scope))

@@ -1,7 +1,5 @@
-"""Reads JSON from clients within the limits, refusing before it has read more than it must."""
+"""Reads a request's body within the limits, refusing before it has read more than it must."""
 
-import json
-import math
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -9,8 +7,9 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
+from flue_api.http.json_input import ValueCounter, parse_json
 from flue_api.server import server_of
-from flue_workers.errors import Refusal, invalid_request
+from flue_workers.errors import Refusal
 
 
 class JsonRoute(APIRoute):
@@ -28,44 +27,32 @@ class JsonRoute(APIRoute):
 
 
 class _ParsedRequest(Request):
+    _raw = b""
     _parsed: Any = None
 
     async def read(self, *, as_json: bool) -> None:
         """A route with no use for a body reads it too, or it would act and then be answered with 413."""
-        limits = server_of(self).settings
+        limits, pieces = server_of(self).settings, []
+        values = ValueCounter(limits.max_json_values)
         try:
-            raw = await self.body()
+            async for piece in self.stream():
+                if piece and as_json:
+                    values.feed(piece)
+                    pieces.append(piece)
         except HTTPException:
             # FastAPI's body limit. It replaces any response made inside it, but lets an exception out.
             message = f"The body is larger than {limits.max_body_bytes} bytes."
             raise Refusal(413, "payload_too_large", message) from None
-        if raw and as_json:
+        if pieces:
             if self.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-                raise Refusal(415, "unsupported_media_type", "The body must be application/json.")
-            self._parsed = parse_json(raw, limits.max_json_depth)
+                details = "Send `Content-Type: application/json`, as `curl --json` does."
+                raise Refusal(415, "unsupported_media_type", "The body must be application/json.", details)
+            self._raw = b"".join(pieces)
+            pieces.clear()
+            self._parsed = parse_json(self._raw, limits.max_json_depth)
+
+    async def body(self) -> bytes:
+        return self._raw
 
     async def json(self) -> Any:
         return self._parsed
-
-
-def parse_json(raw: str | bytes, max_depth: int) -> Any:
-    too_deep = f"JSON may nest at most {max_depth} levels deep."
-    try:
-        value = json.loads(raw, parse_float=_finite, parse_constant=_finite)
-    except RecursionError:
-        raise invalid_request(too_deep) from None
-    except ValueError as error:
-        raise Refusal(400, "invalid_json", "The body is not valid JSON.", str(error)[:200]) from None
-    level = [value]
-    for _ in range(max_depth + 1):
-        containers = [each for each in level if isinstance(each, list | dict)]
-        if not containers:
-            return value
-        level = [item for each in containers for item in (each.values() if isinstance(each, dict) else each)]
-    raise invalid_request(too_deep)
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text[:20]} is not a finite number")
-    return number

@@ -1,7 +1,9 @@
 """Every error, in the protocol's envelope."""
 
+import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -13,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from flue_api.http.responses import json_response
-from flue_workers.conversation.encoding import present
+from flue_workers.conversation.encoding import Json, present
 from flue_workers.errors import (
     InstanceDeleted,
     LedgerUnavailable,
@@ -27,6 +29,7 @@ from flue_workers.ids import new_id
 log = logging.getLogger(__name__)
 
 _LONGEST_CLOSE_REASON = 123
+_OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 def refusal_for(error: Exception) -> Refusal:
@@ -54,6 +57,19 @@ def refusal_for(error: Exception) -> Refusal:
     return Refusal(500, "internal_error", "The server failed.", details, headers={"flue-error-ref": ref})
 
 
+def validation_refusal(errors: Sequence[Mapping[str, Any]], *within: str) -> Refusal:
+    """A 400 for Pydantic's errors. It leaves out the input itself, which may be huge."""
+    problems = [_problem(each, within) for each in errors[:5]]
+    return invalid_request(f"The request is not valid: {problems[0]}", "; ".join(problems))
+
+
+def _problem(error: Mapping[str, Any], within: tuple[str, ...]) -> str:
+    place, text = [*within, *error["loc"]], error["msg"]
+    if error["type"] == "union_tag_not_found":
+        place, text = [*place, error["ctx"]["discriminator"].strip("'")], "Field required"
+    return f"{'.'.join(map(str, place))[:200]}: {text[:200]}"
+
+
 def error_response(refusal: Refusal) -> Response:
     error = present(
         type=refusal.type,
@@ -63,6 +79,24 @@ def error_response(refusal: Refusal) -> Response:
         ref=refusal.headers.get("flue-error-ref"),
     )
     return json_response({"error": error}, refusal.status, refusal.headers)
+
+
+def openai_error(refusal: Refusal) -> Json:
+    """`refusal` as OpenAI's API would word it."""
+    kind = _OPENAI_TYPES.get(refusal.status, "invalid_request_error")
+    error = {
+        "message": f"{refusal.message} {refusal.details}".strip(),
+        "type": "server_error" if refusal.status >= 500 else kind,
+        "code": refusal.type,
+        "param": (refusal.meta or {}).get("param"),
+    }
+    return {"error": error}
+
+
+def _openai_response(refusal: Refusal) -> Response:
+    # OpenAI's SDKs retry a 409 unless they are told not to.
+    no_retry = {"x-should-retry": "false"} if refusal.status == 409 else {}
+    return json_response(openai_error(refusal), refusal.status, refusal.headers | no_retry)
 
 
 def close_frame(refusal: Refusal) -> tuple[int, str]:
@@ -84,7 +118,8 @@ def close_reason(text: str) -> str:
 
 async def refuse(refusal: Refusal, scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "http":
-        await error_response(refusal)(scope, receive, send)
+        is_openai = scope["path"].removeprefix(scope.get("root_path", "")).startswith("/v1/")
+        await (_openai_response if is_openai else error_response)(refusal)(scope, receive, send)
         return
     # A refused handshake would only be retried, so the socket is accepted in order to be closed.
     socket = WebSocket(scope, receive, send)
@@ -93,28 +128,25 @@ async def refuse(refusal: Refusal, scope: Scope, receive: Receive, send: Send) -
 
 
 def add_error_handlers(api: FastAPI, routers: Sequence[APIRouter]) -> None:
+    """Turn FastAPI's own errors into refusals, which the middleware answers like any other."""
     routes = [route for router in routers for route in router.routes if isinstance(route, APIRoute)]
 
     @api.exception_handler(RequestValidationError)
-    async def invalid_body(_: Request, error: RequestValidationError) -> Response:
-        # The input itself is left out: it may be huge.
-        problems = [
-            f"{'.'.join(map(str, each['loc']))[:200]}: {each['msg'][:200]}" for each in error.errors()[:5]
-        ]
-        return error_response(
-            invalid_request(f"The request is not valid: {problems[0]}", "; ".join(problems))
-        )
+    async def invalid_body(request: Request, error: RequestValidationError) -> Response:
+        refusal = validation_refusal(error.errors())
+        body = getattr(request.scope.get("route"), "body_field", None)
+        if body is not None and body.field_info.examples:
+            refusal.details += f". A valid body: {json.dumps(body.field_info.examples[0])}"
+        raise refusal
 
     @api.exception_handler(HTTPException)
     async def no_route(request: Request, error: HTTPException) -> Response:
         if error.status_code != 405:
             kind = "route_not_found" if error.status_code == 404 else "invalid_request"
-            return error_response(Refusal(error.status_code, kind, str(error.detail)))
+            raise Refusal(error.status_code, kind, str(error.detail))
         path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
         allowed = {
             method for route in routes if route.path_regex.match(path) for method in route.methods or ()
         }
         allow = ", ".join(sorted(allowed)) or "GET, HEAD"
-        return error_response(
-            Refusal(405, "method_not_allowed", f"This path takes {allow}.", headers={"Allow": allow})
-        )
+        raise Refusal(405, "method_not_allowed", f"This path takes {allow}.", headers={"Allow": allow})

@@ -9,7 +9,9 @@ from flue_workers.conversation.settlements import Outcome
 
 
 class Wire(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, strict=True)
+    """Fields are written in camelCase, and read in that or in snake_case."""
+
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, strict=True)
 
 
 class ErrorBody(Wire):

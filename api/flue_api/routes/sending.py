@@ -17,7 +17,11 @@ router = guarded_router("Conversations")
 
 @router.post(INSTANCE, status_code=202, response_model=Receipt)
 async def send(
-    request: Request, target: AtInstance, sent: Annotated[UserMessage | Signal, Body(discriminator="kind")]
+    request: Request,
+    target: AtInstance,
+    sent: Annotated[
+        UserMessage | Signal, Body(discriminator="kind", examples=[{"kind": "user", "body": "Hello"}])
+    ],
 ) -> Response:
     """Admit a message. Once this answers 202, the submission settles exactly once."""
     if "wait" in request.query_params:

@@ -3,8 +3,9 @@
 import json
 from typing import Any, NamedTuple
 
-from flue_api.http.bodies import parse_json
+from flue_api.http.json_input import ValueCounter, parse_json
 from flue_workers.errors import Refusal
+from flue_workers.settings import Settings
 
 
 class SetState(NamedTuple):
@@ -20,11 +21,12 @@ class Call(NamedTuple):
     error: str | None
 
 
-def read(message: str | bytes, max_depth: int) -> SetState | Call | None:
-    """None for any frame that is meant for the agent's own handler."""
-    if not isinstance(message, str):
+def read(message: str | bytes, limits: Settings) -> SetState | Call | None:
+    """None for any frame that is meant for the agent's own handler. Refuses one with too many values."""
+    if not isinstance(message, str) or not message.lstrip().startswith("{"):
         return None
-    frame, error = _parsed(message, max_depth)
+    ValueCounter(limits.max_json_values).feed(message.encode())
+    frame, error = _parsed(message, limits.max_json_depth)
     match frame:
         case {"type": "cf_agent_state", "state": value}:
             return SetState(value, error)

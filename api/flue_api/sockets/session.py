@@ -13,12 +13,13 @@ from flue_api.sockets.throttle import Throttle
 from flue_workers import logs
 from flue_workers.engine import channels
 from flue_workers.engine.instance.live_instance import LiveInstance, ReadOnly
-from flue_workers.errors import InstanceDeleted, LedgerUnavailable, RpcError
+from flue_workers.errors import InstanceDeleted, LedgerUnavailable, Refusal, RpcError
 
 #: With this many calls under way, the socket is not read until one ends.
 MAX_CALLS = 32
 #: Not a terminal code, so that a client that can fetch a fresh token comes back with it.
 _LAPSED = (3000, "The credential has expired or was revoked.")
+_TOO_LARGE = 1009
 
 
 class SocketSession:
@@ -87,12 +88,16 @@ class SocketSession:
         data: bytes = event["bytes"] if text is None else text.encode()
         if len(data) > limit:
             # Our own server stops it sooner, but this app may be mounted in another.
-            self._outbox.close(1009, f"A frame has at most {limit} bytes.")
+            self._outbox.close(_TOO_LARGE, f"A frame has at most {limit} bytes.")
             return None
         return data if text is None else str(text)
 
     async def _handle(self, message: str | bytes) -> None:
-        frame = incoming.read(message, self._server.settings.max_json_depth)
+        try:
+            frame = incoming.read(message, self._server.settings)
+        except Refusal as refusal:
+            self._outbox.close(_TOO_LARGE, refusal.message)
+            return
         if frame is None and "message" not in self._handlers:
             return
         if isinstance(frame, incoming.Call) and len(self._calls) >= MAX_CALLS:

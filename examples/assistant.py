@@ -1,6 +1,6 @@
 """An assistant that can tell the time anywhere and do arithmetic.
 
-    MODEL=openai:gpt-5 flue-workers dev examples/assistant.py
+    MODEL=openai:gpt-6.1-sol flue-workers dev examples/assistant.py
 
 MODEL is any Pydantic AI model name. Without it, an offline stand-in answers.
 """
@@ -62,7 +62,7 @@ def pick_tool(prompt: str) -> DeltaToolCall | None:
 
 
 if not (model := os.environ.get("MODEL")):
-    print("MODEL is not set, so an offline stand-in answers. Try MODEL=openai:gpt-5.", file=sys.stderr)
+    print("MODEL is not set, so an offline stand-in answers. Try MODEL=openai:gpt-6.1-sol.", file=sys.stderr)
 
 assistant = Agent(
     model or FunctionModel(stream_function=stand_in, model_name="offline-stand-in"),

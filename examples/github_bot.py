@@ -31,7 +31,9 @@ TRUSTED = ("OWNER", "MEMBER", "COLLABORATOR")
 
 app = App()
 assistant = Agent(
-    os.environ.get("MODEL", "openai:gpt-5"), instructions="Answer in Markdown.", defer_model_check=True
+    os.environ.get("MODEL") or "openai:gpt-6.1-sol",
+    instructions="Answer in Markdown.",
+    defer_model_check=True,
 )
 app.agent("github", assistant, when_busy="queue")
 

@@ -1,7 +1,7 @@
 """An agent whose tools come from an MCP server, here the one in stock_server.py.
 
 pip install 'pydantic-ai-slim[mcp]'
-MODEL=openai:gpt-5 flue-workers dev examples/mcp_tools.py
+MODEL=openai:gpt-6.1-sol flue-workers dev examples/mcp_tools.py
 """
 
 import os
@@ -16,7 +16,7 @@ from flue_workers import App
 stock = MCPToolset(Path(__file__).with_name("stock_server.py"), init_timeout=60)
 
 storekeeper = Agent(
-    os.environ.get("MODEL", "openai:gpt-5"),
+    os.environ.get("MODEL") or "openai:gpt-6.1-sol",
     toolsets=[stock.approval_required(lambda ctx, tool, args: tool.name == "reorder")],
     capabilities=[SetToolMetadata(tools=["in_stock"], on_interrupt="rerun")],
 )

@@ -1,6 +1,6 @@
 """A refund desk: it looks an order up, waits for a person's approval, pays once, and follows up.
 
-    MODEL=openai:gpt-5 flue-workers dev examples/refund_desk.py
+    MODEL=openai:gpt-6.1-sol flue-workers dev examples/refund_desk.py
     flue-workers chat http://127.0.0.1:8000/agents/refunds/ada
 
 Then say "My kettle, order A-100, arrived broken."
@@ -32,7 +32,7 @@ def pay(order: str, cents: int, idempotency_key: str) -> str:
 
 
 clerk = Agent(
-    os.environ.get("MODEL", "openai:gpt-5"),
+    os.environ.get("MODEL") or "openai:gpt-6.1-sol",
     defer_model_check=True,  # So that tests can import this file without a provider's key.
     instructions="You handle refunds. Look the order up first, and never refund more than was paid.",
 )

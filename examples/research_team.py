@@ -1,6 +1,6 @@
 """A lead that splits a question among researchers, who work in parallel as its children.
 
-    MODEL=openai:gpt-5 flue-workers dev examples/research_team.py
+    MODEL=openai:gpt-6.1-sol flue-workers dev examples/research_team.py
     flue-workers chat http://127.0.0.1:8000/agents/lead/demo
 
 MODEL is any Pydantic AI model name. Without it, an offline stand-in answers.
@@ -46,7 +46,7 @@ async def stand_in(messages: list[ModelMessage], info: AgentInfo) -> AsyncIterat
 
 
 if not (model_name := os.environ.get("MODEL")):
-    print("MODEL is not set, so an offline stand-in answers. Try MODEL=openai:gpt-5.", file=sys.stderr)
+    print("MODEL is not set, so an offline stand-in answers. Try MODEL=openai:gpt-6.1-sol.", file=sys.stderr)
 model = model_name or FunctionModel(stream_function=stand_in, model_name="offline-stand-in")
 
 lead = Agent(

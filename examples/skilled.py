@@ -1,7 +1,7 @@
 """An agent that loads instructions from examples/skills when it needs them.
 
 pip install 'pydantic-ai-harness[skills]'
-MODEL=openai:gpt-5 flue-workers dev examples/skilled.py
+MODEL=openai:gpt-6.1-sol flue-workers dev examples/skilled.py
 """
 
 import os
@@ -14,7 +14,7 @@ from pydantic_ai_harness import Skills
 from flue_workers import App
 
 skilled = Agent(
-    os.environ.get("MODEL", "openai:gpt-5"),
+    os.environ.get("MODEL") or "openai:gpt-6.1-sol",
     capabilities=[Skills("skills", workspace=LocalWorkspaceBackend(Path(__file__).parent))],
 )
 

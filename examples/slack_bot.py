@@ -31,7 +31,9 @@ MAX_AGE = 300
 
 app = App()
 assistant = Agent(
-    os.environ.get("MODEL", "openai:gpt-5"), instructions="Answer in a few lines.", defer_model_check=True
+    os.environ.get("MODEL") or "openai:gpt-6.1-sol",
+    instructions="Answer in a few lines.",
+    defer_model_check=True,
 )
 app.agent("slack", assistant, when_busy="queue")
 

@@ -1,7 +1,7 @@
 """An agent with a shell and a directory of its own for each conversation. It needs Linux and bubblewrap.
 
     pip install pydantic-ai-harness
-    MODEL=openai:gpt-5 flue-workers dev examples/workspace.py
+    MODEL=openai:gpt-6.1-sol flue-workers dev examples/workspace.py
 
 Commands have no network and can write only to that directory. They can read the host's files, so for
 untrusted users choose one of the harness's virtual-machine sandboxes. Workers on several hosts must share
@@ -28,7 +28,7 @@ def own_directory(_: RunContext[None]) -> BubblewrappedWorkspace[None]:
 
 
 coder = Agent(
-    os.environ.get("MODEL", "openai:gpt-5"),
+    os.environ.get("MODEL") or "openai:gpt-6.1-sol",
     capabilities=[
         own_directory,
         FileSystem(),

@@ -42,20 +42,21 @@ def incarnation(uid: str) -> str:
 
 def opening_chunks(uid: str) -> list[Json]:
     """Batch 0, which is the same for every stream and so is never stored."""
-    snapshot = {
-        "v": 1,
-        "conversationId": conversation_id(uid),
-        "offset": format_offset(0),
-        "messages": [],
-        "settlements": [],
-    }
-    return [{"type": "conversation-reset", "snapshot": snapshot}]
+    return [{"type": "conversation-reset", "snapshot": {"v": 1, "messages": [], "settlements": []}}]
 
 
 def positioned(uid: str, number: int, chunks: list[Json]) -> list[Json]:
     """Stored chunks in their wire form."""
     conversation = conversation_id(uid)
-    return [
+    placed = [
         {**chunk, "conversationId": conversation, "position": {"batch": number, "index": index}}
         for index, chunk in enumerate(chunks)
     ]
+    for chunk in placed:
+        if "snapshot" in chunk:
+            # Not stored, because a fork copies the chunk into another conversation.
+            chunk["snapshot"] = chunk["snapshot"] | {
+                "conversationId": conversation,
+                "offset": format_offset(number),
+            }
+    return placed

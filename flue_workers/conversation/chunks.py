@@ -29,6 +29,12 @@ def message_replaced(message: Json) -> Json:
     return {"type": "message-appended", "message": message}
 
 
+def reset(messages: list[Json], settlements: list[Json], replaced_by: str) -> Json:
+    """Replaces the whole transcript, which is the only way that Flue's protocol has to remove a message."""
+    snapshot = {"v": 1, "messages": messages, "settlements": settlements}
+    return {"type": "conversation-reset", "snapshot": snapshot, "replacedBy": replaced_by}
+
+
 def marker(tag: str, text: str, display: str, attributes: Json | None = None, **more: Any) -> Json:
     signal = present(tagName=tag, attributes=attributes)
     return message_appended("system", "advisory", display, [text_part(text)], signal=signal, **more)
@@ -55,13 +61,18 @@ def message_delta(message_id: str, kind: TextKind, delta: str) -> Json:
     return {"type": "message-delta", "messageId": message_id, "kind": kind, "delta": delta}
 
 
+def metadata(message_id: str, **fields: Any) -> Json:
+    return {"type": "message-metadata", "messageId": message_id, "metadata": fields}
+
+
 def text_cut_off(message_id: str, part_index: int) -> Json:
     """Says that the next text part carries straight on from this one."""
-    return {
-        "type": "message-metadata",
-        "messageId": message_id,
-        "metadata": {"cutOff": {str(part_index): True}},
-    }
+    return metadata(message_id, cutOff={str(part_index): True})
+
+
+def joined(reply: Json, submission_id: str) -> Json:
+    """Says how many parts the reply had when this submission's message joined it."""
+    return metadata(reply["id"], joined={submission_id: len(reply["parts"])})
 
 
 def message_completed(message_id: str) -> Json:

@@ -3,6 +3,7 @@
 from flue_workers.conversation import chunks
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import Json, dumps
+from flue_workers.conversation.inputs import input_chunk
 from flue_workers.conversation.settlements import Settlement
 from flue_workers.conversation.transcript import Transcript
 
@@ -57,6 +58,11 @@ def settlement_chunks(submission_id: str, settlement: Settlement, answered_by: s
         chunks.marker(tag, settlement.error["message"], "diagnostic", attributes, settlement=shown),
         settled,
     ]
+
+
+def unanswered(submission_id: str, stored: Json) -> Json:
+    """Shows a message that settles before its turn. The model never sees it."""
+    return input_chunk(submission_id, stored, unanswered=True)
 
 
 def closed_note(settlement: Settlement) -> Json:

@@ -1,16 +1,13 @@
 """Where a fork cuts a stream."""
 
-from itertools import dropwhile, takewhile
-
-from flue_workers.conversation import closing, settlements
+from flue_workers.conversation import closing, redoing, settlements
 from flue_workers.conversation.batch import Batch
-from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.errors import Refusal
 
 
-def cut(batches: list[Batch], message_id: str | None) -> tuple[list[Batch], list[Json]]:
-    """The batches that a fork starts with, and the messages to send it again.
+def cut(batches: list[Batch], message_id: str | None) -> tuple[list[Batch], list[str]]:
+    """The batches that a fork starts with, and the submissions whose messages it is sent again.
 
     At an input it keeps what came before, so that an edited one can be sent. At a reply it keeps
     what came before that reply's input, and gives that input with any that joined it. With no message,
@@ -24,35 +21,26 @@ def cut(batches: list[Batch], message_id: str | None) -> tuple[list[Batch], list
     if at is None or "submissionId" not in (message := transcript.messages[at]):
         raise Refusal(404, "message_not_found", "This conversation has no input or reply with that id.")
     owner = message["submissionId"]
-    again = _inputs_of_reply(batches, transcript, owner) if message["role"] == "assistant" else []
+    again = _inputs_of_reply(batches, owner) if message["role"] == "assistant" else []
     return _closed(_before_input(batches, owner)), again
 
 
-def _inputs_of_reply(batches: list[Batch], transcript: Transcript, owner: str) -> list[Json]:
-    notes = (note for batch in batches for note in batch.notes)
-    onwards = dropwhile(lambda note: note.get("submissionId") != owner, notes)
-    sent = {each.get("submissionId"): each for each in transcript.messages if each["role"] != "assistant"}
-    return [
-        {
-            "body": sent[note["submissionId"]]["parts"][0]["text"],
-            "files": note["files"],
-            "signal": note["signal"],
-        }
-        for note in takewhile(lambda note: note["type"] != "closed", onwards)
-        if note["type"] == "input"
-    ]
+def _inputs_of_reply(batches: list[Batch], owner: str) -> list[str]:
+    return redoing.inputs_answered_with([note for batch in batches for note in batch.notes], owner)
 
 
 def _before_input(batches: list[Batch], submission_id: str) -> list[Batch]:
-    for number, batch in enumerate(batches):
-        for at, note in enumerate(batch.notes):
-            if note["type"] == "input" and note["submissionId"] == submission_id:
-                shown = [chunk.get("message", {}).get("submissionId") for chunk in batch.chunks].index(
-                    submission_id
-                )
-                start = Batch(batch.chunks[:shown], batch.notes[:at])
+    # From the end, because a message that joined a reply is sent again by each redo of that reply.
+    for number, batch in reversed(list(enumerate(batches))):
+        for shown, chunk in enumerate(batch.chunks):
+            message = chunk.get("message", {})
+            if message.get("submissionId") == submission_id and message["role"] != "assistant":
+                owners = [note.get("submissionId") for note in batch.notes]
+                # A message that was never answered has no note.
+                noted = owners.index(submission_id) if submission_id in owners else len(owners)
+                start = Batch(batch.chunks[:shown], batch.notes[:noted])
                 return [*batches[:number], *([start] if start else [])]
-    raise AssertionError(f"{submission_id} has a message and no input")
+    raise AssertionError(f"{submission_id} has a reply and no input")
 
 
 def _closed(batches: list[Batch]) -> list[Batch]:

@@ -3,17 +3,18 @@
 | Note | Meaning |
 |---|---|
 | `input` | A submission's message joins the next request |
-| `history` | The run's messages, as ranges of the previous list and new entries |
+| `history` | The run's messages, as ranges of the previous list and new entries, with any unsent parts |
 | `reasoning` | A finished reasoning block of the open response, with its signature |
 | `partial` | The open response was cut off after this text |
 | `started`, `deferred`, `result` | A tool call began, asked to wait, or finished |
+| `edited` | A person gave a tool call another input |
 | `step` | A stored result of `Instance.step` |
 | `usage` | What one model request cost |
 | `answered` | The run ended with this output |
 | `closed` | The submission settled |
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -30,11 +31,12 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
+from flue_workers.conversation import fingerprints
 from flue_workers.conversation.closing import INTERRUPTED, NOT_RUN
-from flue_workers.conversation.encoding import Json, well_formed
+from flue_workers.conversation.encoding import Json, dumps, well_formed
 from flue_workers.conversation.model_messages import (
     attachments_in,
-    dump_message,
+    dump_parts,
     load_message,
     load_parts,
     prompt_part,
@@ -63,6 +65,10 @@ class Progress:
     """What is known of the unsettled reply."""
 
     inputs: list[str] = field(default_factory=list)
+    #: What a protocol asks of the model loop for this reply.
+    options: Json = field(default_factory=dict)
+    #: By call id, what the model is told of an edited input, after the call's result.
+    edits: dict[str, UserPromptPart] = field(default_factory=dict)
     tool_runs: dict[str, ToolRun] = field(default_factory=dict)
     steps: dict[str, Any] = field(default_factory=dict)
     reasoning: list[ThinkingPart] = field(default_factory=list)
@@ -78,6 +84,8 @@ class Progress:
 class Memory:
     def __init__(self, notes: Iterable[Json] = ()) -> None:
         self.messages: list[ModelMessage] = []
+        #: Of each message as it is stored. A run may edit the messages themselves in place.
+        self._fingerprints: list[Hashable] = []
         #: Parts of the next request, which no `history` note holds yet.
         self.pending: list[ModelRequestPart] = []
         self.progress = Progress()
@@ -93,9 +101,9 @@ class Memory:
             case "input":
                 self.pending.append(prompt_part(note["text"], note["files"]))
                 progress.inputs.append(note["submissionId"])
-                progress.answered = False
+                progress.answered, progress.options = False, note.get("options", {})
             case "history":
-                self._replace_messages(self._expand(note["messages"]))
+                self._apply_history(note)
             case "reasoning":
                 progress.reasoning += load_parts([note["part"]], "response")
             case "partial":
@@ -106,8 +114,13 @@ class Memory:
             case "deferred":
                 progress.tool_runs[note["toolCallId"]].deferral = note["deferral"]
             case "result":
-                self.pending += load_parts(note["parts"])
+                self._add_result(note["toolCallId"], load_parts(note["parts"]))
                 progress.tool_runs.pop(note["toolCallId"], None)
+            case "edited":
+                progress.edits[note["toolCallId"]] = UserPromptPart(
+                    f"A person edited the call {note['toolCallId']} to {note['toolName']} before they "
+                    f"approved it. Its input was this instead of yours: {dumps(note['input'])}"
+                )
             case "step":
                 progress.steps[note["key"]] = note["value"]
             case "usage":
@@ -117,20 +130,12 @@ class Memory:
             case "closed":
                 self._close(forget_input=note["forgetInput"])
 
-    def mirror(self, messages: Sequence[ModelMessage]) -> Json:
+    def mirror(self, messages: Sequence[ModelMessage], pending: Sequence[ModelRequestPart] = ()) -> Json:
         """Adopt a run's messages, which must hold every pending part. Returns the note that says so."""
-        known = {id(message): at for at, message in enumerate(self.messages)}
-        entries: list[Any] = []
-        for message in messages:
-            at = known.get(id(message))
-            if at is None:
-                entries.append(dump_message(message))
-            elif entries and isinstance(entries[-1], list) and entries[-1][1] == at:
-                entries[-1][1] = at + 1
-            else:
-                entries.append([at, at + 1])
-        self._replace_messages(list(messages))
-        return {"type": "history", "messages": entries}
+        theirs = list(map(fingerprints.of_message, messages))
+        note = {"type": "history", "messages": fingerprints.as_entries(messages, theirs, self._fingerprints)}
+        self._replace_messages(list(messages), theirs, list(pending))
+        return note | ({"pending": dump_parts(pending)} if pending else {})
 
     def history(self) -> list[ModelMessage]:
         """Everything so far, with the pending parts as a last request."""
@@ -155,39 +160,50 @@ class Memory:
         requests = (message for message in self.history() if isinstance(message, ModelRequest))
         return [item for request in requests for item in attachments_in(request.parts)]
 
-    def _expand(self, entries: list[Any]) -> list[ModelMessage]:
+    def _apply_history(self, note: Json) -> None:
         messages: list[ModelMessage] = []
-        for entry in entries:
-            messages += (
-                self.messages[entry[0] : entry[1]] if isinstance(entry, list) else [load_message(entry)]
-            )
-        return messages
+        prints: list[Hashable] = []
+        for entry in note["messages"]:
+            if isinstance(entry, list):
+                messages += self.messages[entry[0] : entry[1]]
+                prints += self._fingerprints[entry[0] : entry[1]]
+            else:
+                messages.append(load_message(entry))
+                prints.append(fingerprints.of_message(messages[-1]))
+        self._replace_messages(messages, prints, load_parts(note["pending"]) if "pending" in note else [])
 
-    def _replace_messages(self, messages: list[ModelMessage]) -> None:
-        self.messages, self.pending = messages, []
+    def _replace_messages(
+        self, messages: list[ModelMessage], prints: list[Hashable], pending: list[ModelRequestPart]
+    ) -> None:
+        self.messages, self._fingerprints, self.pending = messages, prints, pending
         self.progress.reasoning = []
+
+    def _add_result(self, call_id: str, parts: list[ModelRequestPart]) -> None:
+        self.pending += [*parts, *([edit] if (edit := self.progress.edits.get(call_id)) else [])]
 
     def _keep_partial(self, text: str) -> None:
         reasoning, self.progress.reasoning = self.progress.reasoning, []
         if text.strip():
             self.messages.append(ModelResponse([*reasoning, TextPart(well_formed(text))]))
+            self._fingerprints.append(fingerprints.of_message(self.messages[-1]))
             self.pending.append(UserPromptPart(CONTINUE))
 
     def _close(self, *, forget_input: bool) -> None:
         """Leave a history that any new message can follow."""
-        self.pending = [part for part in self.pending if not _is_continue(part)]
+        self.pending = [part for part in self.pending if not is_continue(part)]
         if forget_input:
             self.pending = [_shortened(part) for part in self.pending if isinstance(part, ToolReturnPart)]
         if self.messages and asks_to_continue(self.messages[-1]):
-            self.messages.pop()
+            del self.messages[-1], self._fingerprints[-1]
         for call in self.open_calls():
             text = INTERRUPTED if call.tool_call_id in self.progress.tool_runs else NOT_RUN
-            self.pending.append(ToolReturnPart(call.tool_name, text, call.tool_call_id, outcome="failed"))
+            result = ToolReturnPart(call.tool_name, text, call.tool_call_id, outcome="failed")
+            self._add_result(call.tool_call_id, [result])
         self.progress = Progress()
 
 
 def asks_to_continue(message: ModelMessage) -> bool:
-    return isinstance(message, ModelRequest) and any(map(_is_continue, message.parts))
+    return isinstance(message, ModelRequest) and any(map(is_continue, message.parts))
 
 
 def continued_text(messages: Sequence[ModelMessage]) -> str:
@@ -208,5 +224,5 @@ def _shortened(part: ToolReturnPart) -> ToolReturnPart:
     return replace(part, content=f"{text[:_LONGEST_REFUSED_RESULT]}\n(The rest was too large to keep.)")
 
 
-def _is_continue(part: ModelRequestPart) -> bool:
+def is_continue(part: ModelRequestPart) -> bool:
     return isinstance(part, UserPromptPart) and part.content == CONTINUE

@@ -22,7 +22,7 @@ class Settlement:
     cause: Json | None = None
 
 
-class SubmissionFailed(Exception):
+class ReplyFailed(Exception):
     def __init__(self, settlement: Settlement) -> None:
         super().__init__(settlement.error and settlement.error["message"])
         self.settlement = settlement

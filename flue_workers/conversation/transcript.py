@@ -13,6 +13,8 @@ class Transcript:
     def __init__(self, chunks: Iterable[Json] = ()) -> None:
         self.messages: list[Json] = []
         self.settlements: list[Json] = []
+        #: Messages that a redo or a retry took back, each with the submission that it is `replacedBy`.
+        self.replaced: list[Json] = []
         #: The assistant message of the submission that has not settled yet.
         self.reply: Json | None = None
         #: Whether a model response has started and not completed.
@@ -50,9 +52,16 @@ class Transcript:
             case "submission-settled":
                 self.settlements.append({key: value for key, value in chunk.items() if key != "type"})
                 self.reply = None
+            case "conversation-reset":
+                self._reset(chunk["snapshot"], chunk.get("replacedBy"))
 
     def index_of(self, message_id: str) -> int | None:
         return self._index.get(message_id)
+
+    def input_of(self, submission_id: str) -> Json | None:
+        """The message that a submission sent."""
+        sent = (message for message in reversed(self.messages) if message["role"] != "assistant")
+        return next((message for message in sent if message.get("submissionId") == submission_id), None)
 
     def response_text(self) -> str:
         """The text of the latest model response."""
@@ -87,6 +96,15 @@ class Transcript:
         self.messages[at : at + 1] = [message]
         if message["role"] == "assistant":
             self.reply = message
+
+    def _reset(self, snapshot: Json, replaced_by: str | None) -> None:
+        earlier, self.messages, self._index = self.messages, [], {}
+        for message in snapshot["messages"]:
+            self._put(message)
+        self.replaced += [
+            each | {"replacedBy": replaced_by} for each in earlier if each["id"] not in self._index
+        ]
+        self.settlements, self.reply = list(snapshot["settlements"]), None
 
     def _start_response(self, chunk: Json) -> None:
         if chunk["messageId"] not in self._index:

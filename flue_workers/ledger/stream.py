@@ -8,7 +8,6 @@ from sqlalchemy import BigInteger, ClauseElement, Text, bindparam, func, literal
 
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import Json, dumps, loads
-from flue_workers.conversation.inputs import Attachment, Message
 from flue_workers.ledger import schema
 from flue_workers.ledger.db.query import Flavour, Query
 from flue_workers.ledger.db.transaction import Transaction
@@ -207,13 +206,3 @@ def read_since(tx: Transaction, uid: str, first: int | None) -> Batch:
 def read_attachment(tx: Transaction, uid: str, attachment_id: str) -> tuple[str, bytes] | None:
     row = tx.row(_ATTACHMENT, uid=uid, id=attachment_id)
     return None if row is None else (row["media_type"], row["data"])
-
-
-def restored_message(tx: Transaction, uid: str, stored: Json) -> Message:
-    """A stored message, with copies of its attachments, to be sent again."""
-    files = []
-    for file in stored["files"]:
-        found = read_attachment(tx, uid, file["id"])
-        assert found is not None
-        files.append(Attachment(*found, file.get("filename")))
-    return Message.from_stored(stored, tuple(files))

@@ -68,3 +68,21 @@ def test_every_policy_holds_across_a_killed_worker(cluster, model, tag):
     assert answered_by(chat, first, joined, queued) == [0, 0, 2]
     assert (chat.text(first), shown_to(model, tag)[-1]) == (words(4) + words(1), f"tokens=1 tag={tag}")
     assert [outcome(other, interrupted), outcome(other, interrupting)] == ["submission_aborted", "completed"]
+
+
+def test_a_message_that_is_aborted_before_its_turn_is_shown_but_never_sent(cluster, model, tag):
+    chat = cluster.conversation("clerk")
+    first = chat.send(f"hold=1 tag={tag}")
+    chat.wait_for_text()
+    queued = chat.send("Never mind.", whenBusy="queue")
+    chat.abort()
+    assert outcome(chat, queued) == "submission_aborted"
+    sent = [each for each in chat.history()["messages"] if each["role"] == "user"]
+    assert [(each["submissionId"], each.get("unanswered")) for each in sent] == [
+        (first["submissionId"], None),
+        (queued["submissionId"], True),
+    ]
+    assert sent[1]["parts"][0]["text"] == "Never mind."
+    assert chat.request("POST", "/fork", json={"messageId": sent[1]["id"]}).status_code == 201
+    chat.ask(f"tag={tag}")
+    assert "Never mind." not in shown_to(model, tag)

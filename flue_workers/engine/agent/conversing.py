@@ -20,7 +20,7 @@ from flue_workers.conversation.recovery import (
     TakeOutput,
     classify,
 )
-from flue_workers.conversation.settlements import Settlement, SubmissionFailed
+from flue_workers.conversation.settlements import ReplyFailed, Settlement
 from flue_workers.conversation.waits import Call
 from flue_workers.engine.agent.deferrals import answers_to, wanted
 from flue_workers.engine.agent.interruptions import Parked, Restart
@@ -41,11 +41,11 @@ async def converse(reply: ReplyContext) -> Settlement | list[Call]:
             if reply.writer.transcript.response_is_open:
                 close_partial(reply)
                 reply.writer.show(*chunks.recovery_markers())
-            reply.apply_inputs()
+            await reply.apply_inputs()
             return settlements.completed(await _until_answered(reply))
     except Parked as parked:
         return parked.calls
-    except SubmissionFailed as failure:
+    except ReplyFailed as failure:
         return failure.settlement
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if reply.supervised.stops or isinstance(error, Superseded):

@@ -7,6 +7,8 @@ from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
 from pydantic_ai.messages import ToolCallPart, ToolReturn
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolApproved, ToolDenied
 
+from flue_workers.conversation.approvals import denial_text as denial_text
+from flue_workers.conversation.approvals import show_answers
 from flue_workers.conversation.encoding import Json, dumps, well_formed_json
 from flue_workers.conversation.waits import Call, WaitKind
 from flue_workers.engine.agent.delegation import DELEGATION
@@ -23,10 +25,18 @@ class Deferrals:
         needs = [self._need(call, "approval") for call in requests.approvals]
         needs += [self._need(call, "result") for call in requests.calls]
         answers = await answers_to(self.reply, needs)
+        self.reply.writer.show(*show_answers(self.reply.writer.transcript, await self.reply.waits()))
         results = DeferredToolResults()
         for call in requests.approvals:
             # A call that was approved earlier and has since waited for a result needs that approval again.
             approval = await _answer(self.reply, wanted(call, "approval"))
+            if approval and approval.get("input", shown_input(call)) != shown_input(call):
+                edit = {
+                    "toolCallId": call.tool_call_id,
+                    "toolName": call.tool_name,
+                    "input": approval["input"],
+                }
+                self.reply.writer.note({"type": "edited", **edit})
             results.approvals[call.tool_call_id] = _as_approval(approval or {"approved": True})
         for call in requests.calls:
             results.calls[call.tool_call_id] = _as_result(answers[call.tool_call_id])
@@ -60,10 +70,6 @@ async def answer_to_deferral(reply: ReplyContext, call: ToolCallPart, deferral: 
     if isinstance(result := _as_result(answer), ToolFailed):
         raise result
     return result
-
-
-def denial_text(answer: Json) -> str:
-    return f"The call was denied. {answer.get('reason', '')}".strip()
 
 
 def _deferred(call: ToolCallPart, deferral: Json) -> Call:

@@ -72,6 +72,8 @@ class Durability(AbstractCapability[Any]):
             if isinstance(part, ToolReturnPart):
                 await self.tools.record_result(part)
         await self._reply.check_budget(before_request=True)
+        if edits := self.tools.take_edit_notices():
+            node.request = replace(node.request, parts=[*node.request.parts, *edits])
         if not asks_to_continue(node.request) and (joined := await self._reply.join_inputs()):
             node.request = replace(node.request, parts=[*node.request.parts, *joined])
         self._awaits_response = True

@@ -4,8 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic_ai.agent import AgentRunResult
+from pydantic_ai.capabilities import AbstractCapability, ReinjectSystemPrompt
 from pydantic_ai.exceptions import UserError
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserContent, UserPromptPart
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    SystemPromptPart,
+    UserContent,
+    UserPromptPart,
+)
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
 from pydantic_ai.usage import UsageLimits
 
@@ -41,6 +49,7 @@ async def run_agent(reply: ReplyContext, resume: ModelResponse | None = None) ->
     # An empty set of results is how a run is told to take up a response that is partly answered.
     is_partly_answered = resume is not None and isinstance(history[-1], ModelRequest)
     deps = await resolved(definition.deps(reply.instance)) if definition.deps else None
+    conversation = conversation_id(reply.instance.uid)
     await runtime.turnstile.pass_through()
     silence = SilenceWatch(definition.stall_timeout)
     durability = Durability(reply, silence, resume)
@@ -50,13 +59,14 @@ async def run_agent(reply: ReplyContext, resume: ModelResponse | None = None) ->
                 prompt,
                 message_history=history,
                 deferred_tool_results=DeferredToolResults() if is_partly_answered else None,
-                conversation_id=conversation_id(reply.instance.uid),
+                conversation_id=conversation,
                 model=streaming_stand_in(agent.model),
                 deps=deps,
                 usage_limits=_NO_LIMITS,
                 toolsets=[delegation_toolset(runtime.app, definition)] if definition.delegates else None,
                 capabilities=[
                     durability,
+                    *_system_prompt_reinjection(history, conversation),
                     *default_threshold(agent),
                     LastResort(Deferrals(reply), Summarizer(silence)),
                 ],
@@ -86,17 +96,22 @@ def _said_nothing(error: Exception, memory: Memory) -> bool:
 
 
 def _opening(memory: Memory) -> tuple[list[ModelMessage], str | Sequence[UserContent] | None]:
-    """The history and the new prompt. Pydantic AI adds system prompts only to a run with no history."""
+    """The history and the new prompt."""
     history = memory.history()
     *earlier, last = history[-1].parts
     if not memory.pending or not isinstance(last, UserPromptPart):
         return history, None
-    if not earlier:
-        return history[:-1], last.content
-    if memory.messages:
-        return [*history[:-1], ModelRequest(memory.pending_in_order()[:-1])], last.content
-    contents = [part.content for part in memory.pending if isinstance(part, UserPromptPart)]
-    return [], [item for content in contents for item in ([content] if isinstance(content, str) else content)]
+    return [*history[:-1], *([ModelRequest(memory.pending_in_order()[:-1])] if earlier else [])], last.content
+
+
+def _system_prompt_reinjection(
+    history: list[ModelMessage], conversation: str
+) -> list[AbstractCapability[Any]]:
+    """Pydantic AI adds system prompts only to a run with no history, which an import, for one, has."""
+    if not history or history[0].conversation_id == conversation:
+        return []
+    has_prompt = any(isinstance(part, SystemPromptPart) for part in history[0].parts)
+    return [] if has_prompt else [ReinjectSystemPrompt(id=None)]
 
 
 def _record_output(reply: ReplyContext, result: AgentRunResult[Any]) -> None:

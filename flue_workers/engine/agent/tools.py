@@ -86,6 +86,7 @@ class ToolRecorder:
         self._writer = reply.writer
         self._durations: dict[str, int] = {}
         self._error_texts: dict[str, str] = {}
+        self._edit_notices: list[UserPromptPart] = []
         #: Whether a call asked to wait after it had been approved, which one run cannot do twice.
         self.was_deferred_again = False
 
@@ -137,10 +138,19 @@ class ToolRecorder:
         if not self._is_open(call_id):
             return
         shown = tool_parts.result_chunks(part, self._durations.get(call_id), self._error_texts.get(call_id))
+        if call_id not in self._writer.transcript.open_calls():
+            shown = []  # A denial is shown as soon as it is given.
         self._writer.add(result_batch(part, *([UserPromptPart(content)] if content else []), shown=shown))
+        if notice := self._writer.memory.progress.edits.get(call_id):
+            self._edit_notices.append(notice)
         await self._writer.commit()
         crash_points.reached("tool_result")
         self._reply.end_call(call_id)
+
+    def take_edit_notices(self) -> list[UserPromptPart]:
+        """What the memory added to this run's results, and the run's next request must hold too."""
+        notices, self._edit_notices = self._edit_notices, []
+        return notices
 
     def _scope_of(self, call: ToolCallPart) -> Scope:
         return _CallScope(self._writer, f"{self._reply.submission.id} {call.tool_call_id}")

@@ -1,4 +1,4 @@
-"""Keeps recent instances' memories folded, so that a long conversation's next turn reads only what is new."""
+"""Keeps recent instances' memories folded, so that a conversation's next reply reads only what is new."""
 
 from collections import OrderedDict
 from dataclasses import dataclass, field

@@ -28,7 +28,10 @@ class MessageAttempt(ReplyContext, Attempt):
         writer.add(closing.close_reply(writer.transcript, self.started_calls()))
         batch = await writer.seal()
         crash_points.reached("settlement")
-        tail = Tail(writer.head + 1, batch, writer.memory.progress.usage, writer.transcript.reply is not None)
+        progress = writer.memory.progress
+        tail = Tail(
+            writer.head + 1, batch, progress.usage, writer.transcript.reply is not None, progress.inputs
+        )
         settled = await self.runtime.group_commit.settle(SettleRequest(self.claim, settlement, tail))
         if settled == "more input":
             writer.unseal()

@@ -2,9 +2,9 @@
 
 from pydantic_ai.messages import ModelRequestPart
 
-from flue_workers.conversation import closing, settlements
+from flue_workers.conversation import chunks, closing, redoing, settlements
 from flue_workers.conversation.inputs import input_batch
-from flue_workers.conversation.settlements import Settlement, SubmissionFailed
+from flue_workers.conversation.settlements import ReplyFailed, Settlement
 from flue_workers.conversation.waits import Wait
 from flue_workers.engine import crash_points
 from flue_workers.engine.attempt.context import AttemptContext
@@ -14,7 +14,7 @@ from flue_workers.engine.attempt.supervision import Stop
 from flue_workers.engine.runtime import Runtime
 from flue_workers.ledger import stream
 from flue_workers.ledger.submissions import attempts, usage
-from flue_workers.ledger.submissions.attempts import Input, Started
+from flue_workers.ledger.submissions.attempts import Started
 from flue_workers.ledger.waits import waits
 
 
@@ -36,28 +36,37 @@ class ReplyContext(AttemptContext):
         self._seen_seq = self._joined_seq
         self._waits: list[Wait] | None = None
 
-    def apply_inputs(self) -> None:
+    async def apply_inputs(self) -> None:
         """Add the messages that are this reply's to answer, and that the stream does not hold yet."""
+        writer = self.writer
         while self._unapplied:
-            each: Input = self._unapplied.pop(0)
-            self.writer.add(input_batch(each.submission_id, each.message))
+            submission_id, stored = self._unapplied[0].submission_id, self._unapplied[0].message
+            if "redo" in stored:
+                written = await self.runtime.write_with_retry(stream.read_since, self.claim.instance, 1)
+                batch = redoing.redo_batch(written, submission_id, stored)
+            else:
+                batch = input_batch(submission_id, stored)
+            if writer.transcript.reply is not None:
+                batch.chunks.append(chunks.joined(writer.transcript.reply, submission_id))
+            writer.add(batch)
+            del self._unapplied[0]
             crash_points.reached("input")
 
     def expect_input(self) -> None:
         self._seen_seq = 0
 
     async def join_inputs(self) -> list[ModelRequestPart]:
-        """At a turn boundary, take in messages sent since. Returns them as the model should see them."""
+        """Between responses, take in messages sent since. Returns them as the model should see them."""
         writer = self.writer
         if writer.last_write.admitted_seq <= self._seen_seq:
             return []
-        # Recovery applies joined input at once, so the turn before it must be in the ledger first.
+        # Recovery applies joined input at once, so the response before it must be in the ledger first.
         await writer.commit()
         self._seen_seq = writer.last_write.admitted_seq
         self._unapplied += await self.runtime.write_with_retry(attempts.join, self.claim, self._joined_seq)
         self._joined_seq = self._unapplied[-1].seq if self._unapplied else self._joined_seq
         known = len(writer.memory.pending)
-        self.apply_inputs()
+        await self.apply_inputs()
         await self.fill_attachments()
         return writer.memory.pending[known:]
 
@@ -85,19 +94,19 @@ class ReplyContext(AttemptContext):
     async def check_budget(self, *, before_request: bool) -> None:
         submission, spent = self.submission, self.writer.memory.progress.usage
         if before_request and spent.requests >= self.definition.max_steps:
-            raise SubmissionFailed(settlements.out_of_steps(self.definition.max_steps))
+            raise ReplyFailed(settlements.out_of_steps(self.definition.max_steps))
         if submission.max_tokens or submission.max_cost or submission.parent_id:
             await self.writer.commit()
             if settlement := await self.runtime.write_with_retry(
                 usage.charge, self.claim, spent, needs_more=before_request
             ):
-                raise SubmissionFailed(settlement)
+                raise ReplyFailed(settlement)
 
     def started_calls(self) -> set[str]:
         return set(self.writer.memory.progress.tool_runs)
 
     def remember(self, settlement: Settlement, head: int) -> None:
-        """Keep the settled memory for this conversation's next turn."""
+        """Keep the settled memory for this conversation's next reply."""
         self._cached.memory.apply(closing.closed_note(settlement))
         self._cached.head = head
         self._cached.size += self.writer.noted_bytes

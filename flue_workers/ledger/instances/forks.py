@@ -4,14 +4,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from flue_workers import refusals
+from flue_workers.access import Caller
 from flue_workers.address import Address
 from flue_workers.conversation import forking
+from flue_workers.conversation.encoding import dumps
 from flue_workers.definition import AgentDefinition
 from flue_workers.errors import stream_not_found
-from flue_workers.ledger import schema, stream
+from flue_workers.ledger import stream
 from flue_workers.ledger.db.transaction import Transaction
-from flue_workers.ledger.instances import instances, state
-from flue_workers.ledger.submissions import admission
+from flue_workers.ledger.instances import attachments, instances, ownership, state
+from flue_workers.ledger.instances.ownership import ANYONE, Requester
+from flue_workers.ledger.submissions import admission, retries
 from flue_workers.settings import Settings
 
 
@@ -21,6 +24,7 @@ class Fork:
     source: Address
     target: Address
     message_id: str | None
+    requester: Requester = ANYONE
 
 
 class Forked(NamedTuple):
@@ -39,39 +43,30 @@ def fork(tx: Transaction, request: Fork, limits: Settings) -> Forked:
         or (contents := state.contents(tx, source.uid)) is None
     ):
         raise stream_not_found()
+    ownership.check(tx, source, request.requester, created=False)
     kept, again = forking.cut(stream.read_batches(tx, source.uid), request.message_id)
+    subject = request.requester.subject
     target, created = instances.lock_or_create(
-        tx, request.target, parent, max_children=limits.max_children, initial_data=contents.initial_data
+        tx,
+        request.target,
+        parent,
+        max_children=limits.max_children,
+        initial_data=contents.initial_data,
+        owner=source.owner if subject is None else subject,
     )
+    ownership.check(tx, target, request.requester, created=created)
     if not created:
         raise refusals.instance_exists(target.uid)
-    instances.save(tx, target, state=contents.state)
+    instances.save(tx, target, state=contents.state, title=source.title)
     for number, batch in enumerate(kept, start=1):
         stream.append_locked(tx, target.uid, batch, number)
-        for file in (file for note in batch.notes if note["type"] == "input" for file in note["files"]):
-            data = _bytes_of(tx, source.uid, file["id"])
-            tx.insert(
-                schema.attachments,
-                instance_uid=target.uid,
-                id=file["id"],
-                media_type=file["mediaType"],
-                data=data,
-            )
+    messages = [retries.same_message(tx, source, each, Caller(subject)) for each in again]
+    copied = dumps([*map(vars, kept), *(message.stored_files for message in messages)])
+    attachments.copy(tx, source.uid, target.uid, named_in=copied)
     admitted = [
         admission.admit_to(
-            tx,
-            target,
-            admission.AdmitRequest(
-                agent=request.agent, message=stream.restored_message(tx, source.uid, stored), when_busy="join"
-            ),
-            limits,
+            tx, target, admission.AdmitRequest(agent=request.agent, message=message, when_busy="join"), limits
         )
-        for stored in again
+        for message in messages
     ]
     return Forked(target.uid, admitted[0].submission_id if admitted else None)
-
-
-def _bytes_of(tx: Transaction, uid: str, attachment_id: str) -> bytes:
-    found = stream.read_attachment(tx, uid, attachment_id)
-    assert found is not None
-    return found[1]

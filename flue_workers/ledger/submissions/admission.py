@@ -19,7 +19,7 @@ from flue_workers.ledger import schema, stream
 from flue_workers.ledger.db.query import Flavour, Query
 from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.effects import DriveDue
-from flue_workers.ledger.instances import instances, ownership
+from flue_workers.ledger.instances import attachments, instances, ownership
 from flue_workers.ledger.instances.ownership import ANYONE, Requester
 from flue_workers.ledger.rows import InstanceRow, SubmissionRow
 from flue_workers.ledger.schema import submissions
@@ -245,14 +245,7 @@ def enqueue(
         digest=request.digest,
     )
     for file in request.message.attachments:
-        tx.insert(
-            schema.attachments,
-            instance_uid=instance.uid,
-            id=file.id,
-            media_type=file.media_type,
-            filename=file.filename and storable(file.filename),
-            data=file.data,
-        )
+        attachments.add(tx, instance.uid, file)
 
 
 def _title(message: Message) -> str | None:

@@ -1,17 +1,24 @@
-"""An operator's retry of a failed submission."""
+"""Asking the model again in the same conversation: a redo, and an operator's retry of a failure."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
 from flue_workers import refusals
+from flue_workers.access import NOBODY, Caller
+from flue_workers.conversation import redoing
+from flue_workers.conversation.batch import BEGINNING
+from flue_workers.conversation.inputs import Message
+from flue_workers.conversation.transcript import Transcript
 from flue_workers.definition import AgentDefinition
 from flue_workers.ledger import schema, stream
 from flue_workers.ledger.db.query import Query
 from flue_workers.ledger.db.transaction import Transaction
-from flue_workers.ledger.instances import schedules
-from flue_workers.ledger.rows import SubmissionRow
+from flue_workers.ledger.instances import ownership, schedules
+from flue_workers.ledger.rows import InstanceRow, SubmissionRow
 from flue_workers.ledger.submissions import admission, fence, submissions
+from flue_workers.ledger.submissions.admission import AdmitRequest, Admitted
 from flue_workers.settings import Settings
 
 _of = schema.submissions.c
@@ -26,7 +33,7 @@ class Retried(NamedTuple):
 def retry(
     tx: Transaction, failed: SubmissionRow, agent: AgentDefinition, traceparent: str | None, limits: Settings
 ) -> Retried:
-    """Admit the same message again, at the end of the line. A submission is retried at most once."""
+    """Admit the same message again, at the end of the queue. A submission is retried at most once."""
     if failed.outcome != "failed":
         raise refusals.not_failed(failed.outcome)
     if failed.parent_id is not None:
@@ -40,10 +47,75 @@ def retry(
         place = {"instance_uid": instance.uid, "tenant": instance.tenant, "agent": instance.agent}
         retry_id = schedules.enqueue_callback(tx, stored, **place, timeout=agent.timeout, schedule_id=None)
     else:
-        message = stream.restored_message(tx, instance.uid, stored)
-        request = admission.AdmitRequest(
-            agent=agent, message=message, when_busy="queue", traceparent=traceparent
-        )
+        message = replace(Message.from_stored(stored), redo={"of": failed.id, "mode": "retry"})
+        request = AdmitRequest(agent=agent, message=message, when_busy="queue", traceparent=traceparent)
         retry_id = admission.admit_to(tx, instance, request, limits).submission_id
     tx.update(schema.submissions, failed.id, retried_by=retry_id)
     return Retried(retry_id, deduplicated=False)
+
+
+def redo(
+    tx: Transaction, instance: InstanceRow, submission_id: str, request: AdmitRequest, limits: Settings
+) -> Admitted:
+    """Abort what is unsettled, and admit a message in place of this submission's and all after it.
+
+    The attempt that answers it takes those back, since an aborted one may be writing until then.
+    """
+    ownership.check(tx, instance, request.requester, created=False)
+    transcript = Transcript(stream.read_since(tx, instance.uid, 1).chunks)
+    queue = submissions.lock_queue(tx, instance)
+    shown = transcript.input_of(submission_id)
+    if shown is None and all(each.id != submission_id for each in queue):
+        taken_back = (
+            each for each in reversed(transcript.replaced) if each.get("submissionId") == submission_id
+        )
+        if (earlier := next(taken_back, None)) is None:
+            raise redoing.unknown_message()
+        if not _repeats(tx, earlier["replacedBy"], submission_id, request.message):
+            raise redoing.already_replaced(earlier["replacedBy"])
+        return Admitted(earlier["replacedBy"], instance.uid, BEGINNING, deduplicated=True)
+    if queue and not queue[-1].abort_requested and _repeats(tx, queue[-1].id, submission_id, request.message):
+        return Admitted(queue[-1].id, instance.uid, BEGINNING, deduplicated=True)
+
+    is_same = shown is not None and _content(request.message) == _content(
+        same_message(tx, instance, submission_id)
+    )
+    message = replace(
+        request.message, redo={"of": submission_id, "mode": "regenerate" if is_same else "edit"}
+    )
+    admitted = admission.admit_to(
+        tx, instance, replace(request, message=message, when_busy="interrupt"), limits
+    )
+    if (row := _row_of(tx, instance, submission_id)) and row.outcome == "failed":
+        tx.update(schema.submissions, row.id, retried_by=admitted.submission_id)
+    return admitted
+
+
+def same_message(
+    tx: Transaction, instance: InstanceRow, submission_id: str, caller: Caller = NOBODY
+) -> Message:
+    """A submission's message, to be sent again. `caller` is for one that a fork or an import brought."""
+    if _row_of(tx, instance, submission_id):
+        return Message.from_stored(submissions.message(tx, submission_id))
+    stored = redoing.stored_form(stream.read_since(tx, instance.uid, 1), submission_id)
+    return replace(Message.from_stored(stored), caller=caller)
+
+
+def _row_of(tx: Transaction, instance: InstanceRow, submission_id: str) -> SubmissionRow | None:
+    row = submissions.get(tx, submission_id)
+    return row if row and row.instance_uid == instance.uid and row.kind == "message" else None
+
+
+def _repeats(tx: Transaction, earlier_id: str, submission_id: str, message: Message) -> bool:
+    """Whether the submission `earlier_id` was this same redo, sent before."""
+    if submissions.get(tx, earlier_id) is None:
+        return False
+    earlier = submissions.message(tx, earlier_id)
+    is_of_it = earlier.get("redo", {}).get("of") == submission_id
+    return is_of_it and _content(Message.from_stored(earlier)) == _content(message)
+
+
+def _content(message: Message) -> list[object]:
+    """What a person would compare. A client that sends a file again gives it a new id."""
+    files = [(file["mediaType"], file["size"], file.get("filename")) for file in message.stored()["files"]]
+    return [message.body, message.signal, files]

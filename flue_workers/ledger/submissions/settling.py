@@ -1,6 +1,6 @@
 """Settlement and abort. Of an instance's messages only the oldest can settle, which keeps their order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -32,6 +32,8 @@ class Tail:
     batch: Batch
     spent: Usage
     has_reply: bool
+    #: The submissions whose messages the stream holds. None stands for all that the attempt took.
+    inputs: Collection[str] | None = None
 
 
 class SettleRequest(NamedTuple):
@@ -158,6 +160,8 @@ def _settle_messages(tx: Transaction, queue: Queue, settlement: Settlement, tail
     batch = tail.batch + Batch(notes=[closing.closed_note(settlement)])
 
     def settle(submission: SubmissionRow, how: Settlement, answered_by: str | None, spent: Usage) -> None:
+        if submission.status == "queued" or (tail.inputs is not None and submission.id not in tail.inputs):
+            batch.chunks.append(closing.unanswered(submission.id, submissions.message(tx, submission.id)))
         _mark_settled(tx, submission, how, answered_by, spent)
         batch.chunks += closing.settlement_chunks(submission.id, how, answered_by)
         tx.effects.append(Settled(instance, submission, how))
@@ -186,6 +190,7 @@ def _stored_tail(tx: Transaction, submission: SubmissionRow) -> Tail:
         batch=closing.close_reply(transcript, closing.started_calls(written.notes)),
         spent=Usage.of_notes(written.notes),
         has_reply=transcript.reply is not None,
+        inputs=[note["submissionId"] for note in written.notes if note["type"] == "input"],
     )
 
 

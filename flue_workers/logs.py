@@ -18,7 +18,7 @@ from flue_workers.errors import SetupError
 from flue_workers.settings import Settings
 
 # These log each request or migration step at INFO. FLUE_LOG_LEVEL=DEBUG brings them back.
-CHATTY_LOGGERS = ("httpx", "httpx2", "httpcore", "httpcore2", "alembic")
+CHATTY_LOGGERS = ("httpx", "httpx2", "httpcore", "httpcore2", "alembic", "mcp.server")
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _fields: ContextVar[Mapping[str, object]] = ContextVar("log_fields", default=MappingProxyType({}))

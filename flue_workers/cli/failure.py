@@ -20,7 +20,10 @@ def exit_on_setup_error() -> Iterator[None]:
         yield
     except SetupError as error:
         logger.debug("Cannot start", exc_info=True)
-        # The text may quote a library's or the app's own exception.
-        line = _URL_PASSWORD.sub(r"\1***@", " ".join(str(error).split()))
-        print(f"flue-workers: {printable(line)}", file=sys.stderr)
+        print(f"flue-workers: {one_line(error)}", file=sys.stderr)
         raise SystemExit(1) from None
+
+
+def one_line(error: SetupError) -> str:
+    """Its text may quote a library's or the app's own exception, with a password in it."""
+    return printable(_URL_PASSWORD.sub(r"\1***@", " ".join(str(error).split())))

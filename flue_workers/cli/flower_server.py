@@ -3,7 +3,6 @@
 import os
 
 from flue_api.auth.origins import is_loopback
-from flue_workers import App
 from flue_workers.errors import SetupError
 from flue_workers.settings import Settings
 
@@ -28,7 +27,7 @@ def choose_login(settings: Settings, host: str) -> str | None:
     return None
 
 
-def serve_flower(app: App, settings: Settings, host: str, port: int, login: str | None) -> None:
+def serve_flower(target: str, settings: Settings, host: str, port: int, login: str | None) -> None:
     from flue_workers.pool.commands import run_flower
 
     os.environ.pop(LOGIN_VARIABLE, None)
@@ -36,4 +35,4 @@ def serve_flower(app: App, settings: Settings, host: str, port: int, login: str 
     os.environ.setdefault("FLOWER_TASKS_COLUMNS", "name,uuid,state,kwargs,received,runtime,worker")
     if login:
         os.environ[LOGIN_VARIABLE] = login  # Never an argument, which other users could read.
-    run_flower(app, settings, [f"--address={host}", f"--port={port}"])
+    run_flower(target, settings, [f"--address={host}", f"--port={port}"])

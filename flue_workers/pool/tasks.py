@@ -11,11 +11,19 @@ from flue_workers.engine.webhooks.delivery import deliver
 from flue_workers.ledger.cluster.deliveries import Try
 from flue_workers.ledger.rows import Claim
 from flue_workers.pool.asyncio_pool.app import AsyncioCelery
+from flue_workers.pool.asyncio_pool.job import Ending
+
+# The cause stays out, since it may quote a conversation and task events carry only ids.
+_ATTEMPT_ENDINGS = {
+    "failed": Ending("FAILURE", "SubmissionFailed('The console shows the cause.')"),
+    "superseded": Ending("FAILURE", "Superseded('The attempt lost its claim.')"),
+    "aborted": Ending("REVOKED", "aborted"),
+}
 
 
 def add_tasks(celery: AsyncioCelery) -> None:
     celery.add_task(DRIVE, run_drive, control=True)
-    celery.add_task(ATTEMPT, run_attempt)
+    celery.add_task(ATTEMPT, run_attempt, endings=_ATTEMPT_ENDINGS)
     # Beside the drive: it runs no user code, and must not take the slots that the ledger counts on.
     celery.add_task(DELIVER, run_delivery, control=True)
 

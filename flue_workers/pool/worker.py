@@ -1,7 +1,9 @@
 """A worker with an identity in the ledger, a queue of its own and an embedded beat."""
 
+import logging
 import socket
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from celery.beat import Service as Beat
@@ -17,10 +19,13 @@ from flue_workers.pool.broker import plain_queue
 from flue_workers.pool.membership_thread import MembershipThread
 from flue_workers.pool.service import Service
 
+log = logging.getLogger(__name__)
+
 
 class FlueWorker(AsyncioWorker):
     app: Any
     service: Service
+    on_joined: Callable[[], None] | None = None
     _membership: MembershipThread | None = None
     _beat: Beat | None = None
 
@@ -34,17 +39,29 @@ class FlueWorker(AsyncioWorker):
         super().setup_queues(include, exclude)
         queues = self.app.amqp.queues
         named = list(queues.consume_from)
-        self._agents = [name for name, agent in self.service.app.agents.items() if agent.queue in named]
+        self._agents = [name for name, queue in self.service.summary.queues.items() if queue in named]
         for name in (*named, DRIVE_QUEUE, worker_queue(self.worker_id)):
             queues.select_add(plain_queue(name))
 
     def on_consumer_ready(self, consumer: Any) -> None:
-        # Only now, because the ledger sends work to a worker as soon as it sees its heartbeat.
-        self._membership = MembershipThread(self.pool, self.service.make_runtime, self._join)
+        # The ledger sends work to a worker as soon as it sees its heartbeat, so that waits for the children.
+        self.pool.when_started(self._join_cluster)
+        super().on_consumer_ready(consumer)
+
+    def _join_cluster(self) -> None:
+        try:
+            self._membership = MembershipThread(
+                self.pool, self.service.make_parent_runtime, self._make_membership
+            )
+        except Exception:
+            log.exception("The worker cannot join the cluster, and is stopping")
+            self.pool.shut_down(1)
+            return
         self.pool.observer = self._membership
         self._beat = Beat(self.app, scheduler_cls=DriveScheduler)
         threading.Thread(target=self._beat.start, name="beat", daemon=True).start()
-        super().on_consumer_ready(consumer)
+        if self.on_joined:
+            self.on_joined()
 
     def on_close(self) -> None:
         if self._beat:
@@ -56,7 +73,7 @@ class FlueWorker(AsyncioWorker):
             self._membership.leave()
         super().on_stopped()
 
-    def _join(self, runtime: Runtime) -> Membership:
+    def _make_membership(self, runtime: Runtime) -> Membership:
         slots = self.pool.num_processes * self.service.settings.slots
         return Membership(
             runtime, worker_id=self.worker_id, name=self.hostname, slots=slots, agents=self._agents

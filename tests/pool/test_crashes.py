@@ -42,14 +42,33 @@ def test_a_job_that_its_dead_child_never_began_runs_elsewhere(start_worker):
     assert not worker.notes("failure")
 
 
-def test_work_waits_for_a_child_that_can_start(start_worker, tmp_path):
+def test_work_waits_for_a_replacement_that_can_start(start_worker, tmp_path):
+    worker = start_worker()
     (tmp_path / "cannot-start").touch()
-    worker = start_worker(wait=False)
-    worker.send("patient")
+    worker.begin("culprit", "crash")
+    worker.release("culprit")
     worker.expect("cannot-start")
+    worker.send("patient")
     (tmp_path / "cannot-start").unlink()
     worker.expect("end", job="patient")
-    assert not worker.notes("failure")
+    assert not worker.notes("failure", job="patient")
+
+
+def test_a_worker_whose_first_children_cannot_start_exits(start_worker, tmp_path):
+    (tmp_path / "cannot-start").touch()
+    worker = start_worker(wait=False)
+    assert worker.wait() == 1
+    assert "Cannot start." in worker.log()
+
+
+def test_a_child_that_is_slow_to_start_is_not_taken_for_blocked(start_worker, tmp_path):
+    worker = start_worker(blocked_limit=1, start_limit=3)
+    (tmp_path / "slow-start").touch()
+    worker.send("suspect", isolate=True)
+    worker.wait_for_log("did not start within 3 s")
+    (tmp_path / "slow-start").unlink()
+    worker.expect("end", job="suspect")
+    assert "blocked" not in worker.log()
 
 
 def test_children_die_with_their_parent_even_when_stuck(start_worker):

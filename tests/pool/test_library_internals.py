@@ -81,7 +81,7 @@ def private_uses(module):
     """Private attributes of other objects, and private names shared with a base class from a library."""
     tree = ast.parse(inspect.getsource(module))
     attributes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
-    names = {node.attr for node in attributes if ast.unparse(node.value) not in ("self", "os")}
+    names = {node.attr for node in attributes if ast.unparse(node.value) not in ("self", "os", "sys")}
     for node in (node for node in tree.body if isinstance(node, ast.ClassDef)):
         bases = [base for base in getattr(module, node.name).__mro__ if base.__module__.startswith(LIBRARIES)]
         theirs = set().union(*(names_in(ast.parse(inspect.getsource(base))) for base in bases))

@@ -28,12 +28,15 @@ def note(event, **fields):
 
 
 class Hooks:
-    async def start(self):
+    async def start(self, lane):
         if Path("cannot-start").exists():
             note("cannot-start")
             raise RuntimeError("Cannot start.")
+        while Path("slow-start").exists():
+            time.sleep(0.02)
         self.draining = asyncio.Event()
         note("child", threads=threading.active_count())
+        return self
 
     def drain(self):
         note("drain")
@@ -107,7 +110,12 @@ def build(redis_url, **config):
     config = {"slots": 100, "shutdown_grace": 60} | config
     celery = AsyncioCelery(
         "toy",
-        PoolConfig(child_hooks=Hooks, preload=lambda: note("preload"), **config),
+        PoolConfig(
+            before_forking=lambda: note("preload"),
+            after_forking=lambda: None,
+            start_child=Hooks().start,
+            **config,
+        ),
         **broker_configuration(redis_url, "toy:"),
         task_queues=[plain_queue("work")],
         task_default_queue="work",

@@ -12,7 +12,7 @@ def api(target: AppName, host: Host = LOOPBACK, port: Port = API_PORT) -> None:
     settings = load_settings()
     with importing():
         from flue_api.serving import require_credential, serve
-        from flue_workers.cli.app_loader import load_app
+        from flue_workers.app_loader import load_app
         from flue_workers.cli.network import listen, local_url
 
         app = load_app(target)

@@ -10,7 +10,7 @@ APP_HELP = "Your App, as file.py or module:name. With it, models and queues are 
 
 def doctor(target: Annotated[str | None, typer.Argument(metavar="[APP]", help=APP_HELP)] = None) -> None:
     """Check the stores, schema, workers, beat and model credentials, and say what to fix."""
-    from flue_workers.cli.app_loader import load_app
+    from flue_workers.app_loader import load_app
     from flue_workers.cli.stored_data import dev_database_url
     from flue_workers.engine.monitoring.checkup import check_up
     from flue_workers.settings import Settings

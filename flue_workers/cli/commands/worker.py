@@ -15,12 +15,15 @@ def worker(
 ) -> None:
     """Run attempts on a Celery worker. Add workers to scale."""
     from flue_workers.cli.startup import importing, load_settings, wait_for_stores
+    from flue_workers.pool.app_summary import TrialImport
 
     settings = load_settings(processes=processes, slots=slots)
+    trial = TrialImport(target)
     with importing():
-        from flue_workers.cli.app_loader import load_app
         from flue_workers.pool.commands import run_worker
+        from flue_workers.pool.service import Service
 
-        app = load_app(target)
-    wait_for_stores(settings)
-    run_worker(app, settings, queues=queues.replace(",", " ").split() or None)
+        service = Service(target, settings, trial.summary())
+        wait_for_stores(settings)
+        service.before_forking()
+    run_worker(service, queues=queues.replace(",", " ").split() or None)

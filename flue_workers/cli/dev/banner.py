@@ -2,26 +2,26 @@
 
 from urllib.parse import quote
 
-from flue_workers import App
+from flue_workers.pool.app_summary import AppSummary
 from flue_workers.settings import Settings
 
 GREETING = """-H 'Content-Type: application/json' -d '{"kind":"user","body":"Hello"}'"""
 
 
-def banner(app: App, settings: Settings, url: str, flower: str) -> str:
+def banner(app: AppSummary, settings: Settings, url: str, flower: str, *, debug: bool) -> str:
     data = "at FLUE_DATABASE_URL" if settings.database_url else settings.data_dir.resolve()
+    mode = "stops at your breakpoints" if debug else "reloads when you save"
     lines = [
         "",
-        "Flue Workers is ready. Ctrl-C stops it.",
+        f"Flue Workers is ready, and {mode}. Ctrl-C stops it.",
         f"  Console  {url}/console",
         f"  API      {url}",
         f"  Docs     {url}/docs",
         f"  Flower   {flower}",
         f"  Data     {data}",
     ]
-    talkers = [agent.name for agent in app.agents.values() if agent.model_loop and not agent.parents]
-    if talkers:
-        conversation = f"{url}/agents/{quote(talkers[0], safe='')}/demo"
+    if app.chat_agents:
+        conversation = f"{url}/agents/{quote(app.chat_agents[0], safe='')}/demo"
         curl = 'curl -H "Authorization: Bearer $FLUE_TOKEN"' if settings.token else "curl"
         lines += [
             "",

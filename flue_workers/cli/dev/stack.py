@@ -1,67 +1,114 @@
-"""Bring up the stores, the API, a worker and Flower, in that order."""
+"""The parts of `dev`: the stores, an API and a worker for one version of the app, and Flower."""
 
+import os
 import socket
-from contextlib import suppress
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import httpx2
 
-from flue_api.serving import serve
-from flue_workers import App
+from flue_api.serving import require_credential, serve
+from flue_workers.app import App
+from flue_workers.app_loader import load_app
 from flue_workers.cli.dev import data_dir, flower
 from flue_workers.cli.dev.banner import banner
 from flue_workers.cli.dev.private_redis import PrivateRedis
-from flue_workers.cli.dev.supervisor import Closeable, Supervisor
+from flue_workers.cli.dev.supervisor import Child, Closeable, Supervisor
 from flue_workers.cli.network import local_url
-from flue_workers.cli.startup import importing, wait_for_stores
-from flue_workers.errors import SetupError
+from flue_workers.cli.startup import wait_for_stores
+from flue_workers.engine.agent.preloading import preload
+from flue_workers.pool import debugging
+from flue_workers.pool.app_summary import AppSummary
+from flue_workers.pool.commands import run_worker
+from flue_workers.pool.service import Service
 from flue_workers.settings import Settings
 
 EXTRA_GRACE = 5  # For the worker to hand its attempts over, after their own grace.
 
 
-def run_stack(app: App, settings: Settings, listener: socket.socket) -> None:
-    database_url = settings.database_url or data_dir.sqlite_url(settings.data_dir)
-    flower_port = flower.hold_port()
-    handles: list[Closeable] = [listener, flower_port]
-    redis = None
-    if not settings.redis_url:
-        handles.append(data_dir.lock(settings.data_dir))
-        redis = PrivateRedis()
-    redis_url = redis.url if redis else settings.redis_url
-    flower_url = settings.flower_url or local_url(flower_port)
-    stack_settings = settings.model_copy(
-        update={"database_url": database_url, "redis_url": redis_url, "flower_url": flower_url}
-    )
-    url = local_url(listener)
+class Stack:
+    supervisor: Supervisor
 
-    scratch = redis.directory if redis else None
-    with Supervisor(
-        handles=handles, scratch=scratch, grace=settings.shutdown_grace + EXTRA_GRACE
-    ) as supervisor:
-        if redis:
-            supervisor.start("Redis", redis.serve, graceful=False)
-            if supervisor.wait_for(redis.answers):
-                raise redis.failure()
-        wait_for_stores(stack_settings)
-        supervisor.start("The worker", lambda: _work(app, stack_settings))
-        supervisor.start("The API", lambda: serve(app, stack_settings, listener), keep=listener)
-        if dead := supervisor.wait_for(lambda: _has_a_worker(url)):
-            raise SetupError(f"{dead.name} exited while starting. Its own message is above.")
-        # Flower comes last, so that its start does not delay the first reply or a recovery.
-        directions = flower.start(supervisor, app, stack_settings, flower_port)
-        print(banner(app, settings, url, directions), flush=True)
-        supervisor.restart_children_until_stopped()
+    def __init__(self, target: str, settings: Settings, host: str) -> None:
+        self.target = target
+        self.settings = settings
+        self._given = settings
+        self._host = host
 
+    def prepare(self, summary: AppSummary) -> AppSummary:
+        """Refuse a version of the app that must not be served, and load what its processes will share."""
+        if not summary.has_authorizer:
+            require_credential(App(), self.settings, self._host)
+        preload(summary.libraries)
+        return summary
 
-def _work(app: App, settings: Settings) -> None:
-    with importing():
-        from flue_workers.pool.commands import run_worker
+    @contextmanager
+    def running(self, listener: socket.socket, *, private: Sequence[Closeable] = ()) -> Iterator[None]:
+        """Start the stores, and at the end stop every process. Children close the `private` handles."""
+        given = self._given
+        self._listener, self._flower_port = listener, flower.hold_port()
+        database_url = given.database_url or data_dir.sqlite_url(given.data_dir)
+        handles = [listener, self._flower_port, *private]
+        redis = None
+        if not given.redis_url:
+            handles.append(data_dir.lock(given.data_dir))
+            redis = PrivateRedis()
+        self.settings = given.model_copy(
+            update={
+                "database_url": database_url,
+                "redis_url": redis.url if redis else given.redis_url,
+                "flower_url": given.flower_url or local_url(self._flower_port),
+                # Each process imports the app again at every reload.
+                "processes": given.processes or 1,
+            }
+        )
+        scratch, grace = redis.directory if redis else None, given.shutdown_grace + EXTRA_GRACE
+        with Supervisor(handles=handles, scratch=scratch, grace=grace) as self.supervisor:
+            if redis:
+                self.supervisor.start("Redis", redis.serve, graceful=False)
+                if self.supervisor.wait_for(redis.answers):
+                    raise redis.failure()
+            wait_for_stores(self.settings)
+            yield
 
-    run_worker(app, settings)
+    def start_worker(
+        self,
+        summary: AppSummary,
+        on_ready: Callable[[], None] | None = None,
+        attached_child: socket.socket | None = None,
+    ) -> Child:
+        service = Service(self.target, self.settings, summary)
+        return self.supervisor.start(
+            "The worker",
+            lambda: run_worker(service, on_ready=on_ready, attached_child=attached_child),
+            keep=attached_child,
+        )
 
+    def start_api(self, on_ready: Callable[[], None] | None = None, *, debug: bool = False) -> Child:
+        def run() -> None:
+            app = load_app(self.target)
+            require_credential(app, self.settings, self._host)
+            if debug:
+                # multiprocessing gave this process an empty input, and a handler may have a breakpoint too.
+                sys.stdin = os.fdopen(0, closefd=False)
+                debugging.allow_pauses(app)
+            else:
+                debugging.skip_breakpoints()
+            if on_ready:
+                on_ready()
+            serve(app, self.settings, self._listener)
 
-def _has_a_worker(url: str) -> bool:
-    with suppress(httpx2.TransportError):
-        response = httpx2.get(f"{url}/readyz", timeout=1, trust_env=False, verify=False)
-        return response.is_success and response.json()["workers"] > 0
-    return False
+        return self.supervisor.start("The API", run, keep=self._listener)
+
+    def start_flower(self, summary: AppSummary, *, debug: bool = False) -> str:
+        """Returns what to print once everything is ready."""
+        directions = flower.start(self.supervisor, self.target, self.settings, self._flower_port)
+        return banner(summary, self._given, local_url(self._listener), directions, debug=debug)
+
+    def is_serving(self) -> bool:
+        url = f"{local_url(self._listener)}/readyz"
+        with suppress(httpx2.TransportError):
+            response = httpx2.get(url, timeout=1, trust_env=False, verify=False)
+            return response.is_success and response.json()["workers"] > 0
+        return False

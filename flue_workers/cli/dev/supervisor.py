@@ -1,6 +1,6 @@
 """Run functions as child processes, restart those that die, and leave none behind.
 
-Children are forked, so the user's app is imported once, and they stay in the supervisor's process
+Children are forked, so they start with the libraries loaded, and they stay in the supervisor's process
 group. The supervisor must hold no thread and no store connection when it forks.
 """
 
@@ -32,7 +32,7 @@ class Stopped(Exception):
     """A signal asked the supervisor to stop. Leaving its `with` block swallows this."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Child:
     name: str
     launch: Callable[[], BaseProcess]
@@ -48,6 +48,7 @@ class Supervisor:
         self._scratch = scratch
         self._grace = grace
         self._children: list[Child] = []
+        self._stopping: list[BaseProcess] = []
         self._stop_requests = 0
 
     def __enter__(self) -> Self:
@@ -60,17 +61,15 @@ class Supervisor:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
-        graceful = [child.process for child in self._children if child.graceful]
-        for process in graceful:
-            process.terminate()
+        self.stop([child for child in self._children if child.graceful])
         deadline = time.monotonic() + self._grace
-        while any(p.is_alive() for p in graceful) and self._stop_requests < 2 and time.monotonic() < deadline:
+        while self._still_stopping() and self._stop_requests < 2 and time.monotonic() < deadline:
             time.sleep(TICK)
         os.close(self._to_janitor)
         self._janitor.join()
-        for child in self._children:
-            child.process.kill()  # In case the janitor itself was killed.
-            child.process.join()
+        for process in (*self._stopping, *(child.process for child in self._children)):
+            process.kill()  # In case the janitor itself was killed.
+            process.join()
         return kind is Stopped
 
     def start(
@@ -84,28 +83,41 @@ class Supervisor:
         self._children.append(Child(name, launch, launch(), time.monotonic(), graceful))
         return self._children[-1]
 
-    def wait_for(self, condition: Callable[[], bool]) -> Child | None:
-        """Return None once the condition holds, or the child that died first."""
+    def stop(self, children: Sequence[Child]) -> None:
+        """Send them SIGTERM, and do not wait for them or start them again."""
+        for child in children:
+            self._children.remove(child)
+            self._stopping.append(child.process)
+            child.process.terminate()
+
+    def wait_for(self, condition: Callable[[], bool], among: Sequence[Child] | None = None) -> Child | None:
+        """Return None once the condition holds, or the first child to die, of all or of those given."""
         while not condition():
-            if dead := self._tick():
+            if dead := [child for child in self._tick() if among is None or child in among]:
                 return dead[0]
         return None
 
-    def restart_children_until_stopped(self) -> None:
-        while True:
-            for child in self._tick():
-                if time.monotonic() - child.started >= MIN_SECONDS_BETWEEN_STARTS:
-                    logger.warning(
-                        "%s exited with status %s; restarting it", child.name, child.process.exitcode
-                    )
-                    child.process, child.started = child.launch(), time.monotonic()
+    def restart_dead_children(self) -> None:
+        """Takes a moment, so that it can be called in a loop."""
+        for child in self._tick():
+            if time.monotonic() - child.started >= MIN_SECONDS_BETWEEN_STARTS:
+                logger.warning("%s exited with status %s; restarting it", child.name, child.process.exitcode)
+                child.process, child.started = child.launch(), time.monotonic()
+
+    def check_for_stop(self) -> None:
+        if self._stop_requests:
+            raise Stopped
 
     def _tick(self) -> list[Child]:
         time.sleep(TICK)
+        self._still_stopping()
         dead = [child for child in self._children if not child.process.is_alive()]
-        if self._stop_requests:
-            raise Stopped
+        self.check_for_stop()
         return dead
+
+    def _still_stopping(self) -> bool:
+        self._stopping = [process for process in self._stopping if process.is_alive()]
+        return bool(self._stopping)
 
     def _note_stop_request(self, *_: object) -> None:
         self._stop_requests += 1

@@ -1,6 +1,6 @@
 """A Celery app whose tasks are coroutines. It keeps apart from any other Celery app in the process."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from celery import states
@@ -13,7 +13,7 @@ from flue_workers.pool.asyncio_pool.child_process import ChildProcess
 from flue_workers.pool.asyncio_pool.config import PoolConfig
 from flue_workers.pool.asyncio_pool.consumer import AsyncioConsumer
 from flue_workers.pool.asyncio_pool.greenlets import suspend_for
-from flue_workers.pool.asyncio_pool.job import Lane
+from flue_workers.pool.asyncio_pool.job import Ending, Lane
 from flue_workers.pool.asyncio_pool.library_internals import CeleryWithOwnBroker, limit_unsent_events
 from flue_workers.pool.asyncio_pool.pool import AsyncioPool
 from flue_workers.pool.asyncio_pool.worker import AsyncioWorker
@@ -56,6 +56,8 @@ class AsyncioCelery(CeleryWithOwnBroker):
         super().__init__(name, set_as_current=False, fixups=[])
         self.pool_config = config
         self.lanes: dict[str, Lane] = {}
+        #: By a task's name and the `repr` of what it returned.
+        self.endings: dict[tuple[str, str], Ending] = {}
         self.broker_url = configuration["broker_url"]
         self.conf.update(
             accept_content=["json"],
@@ -78,7 +80,12 @@ class AsyncioCelery(CeleryWithOwnBroker):
         self.conf.update(configuration)
 
     def add_task(
-        self, name: str, function: Callable[..., Awaitable[object]], *, control: bool = False
+        self,
+        name: str,
+        function: Callable[..., Awaitable[object]],
+        *,
+        control: bool = False,
+        endings: Mapping[str, Ending] | None = None,
     ) -> None:
         """Register `function(child_hooks, **kwargs)`. A control task takes no slot and sends no events."""
 
@@ -87,6 +94,7 @@ class AsyncioCelery(CeleryWithOwnBroker):
             return suspend_for(function(ChildProcess.current.hooks, *args, **kwargs))
 
         self.lanes[name] = Lane.CONTROL if control else Lane.WORK
+        self.endings |= {(name, repr(result)): ending for result, ending in (endings or {}).items()}
         self.task(name=name, shared=False, send_events=not control)(run)
 
     @cached_property

@@ -1,8 +1,9 @@
 """Tells Celery how a job ended, in the shapes that its callbacks expect."""
 
 from billiard.einfo import ExceptionInfo
+from billiard.exceptions import Terminated
 
-from flue_workers.pool.asyncio_pool.job import Failure, Job
+from flue_workers.pool.asyncio_pool.job import Ending, Failure, Job
 from flue_workers.pool.asyncio_pool.messages import Raised, Returned
 
 _LOSSES = {
@@ -19,9 +20,13 @@ class _RemoteError(Exception):
         return str(self)
 
 
-def record_return(job: Job, returned: Returned) -> None:
-    if not job.terminated:  # Flower would replace "revoked" with this.
+def record_return(job: Job, returned: Returned, ending: Ending | None) -> None:
+    if job.terminated:  # Flower would replace "revoked" with this.
+        return
+    if ending is None:
         job.on_result((False, returned.result, returned.seconds))
+    else:
+        _record_error(job, (Terminated if ending.state == "REVOKED" else _RemoteError)(ending.text))
 
 
 def record_failure(job: Job, failure: Failure, raised: Raised | None) -> None:
@@ -29,12 +34,17 @@ def record_failure(job: Job, failure: Failure, raised: Raised | None) -> None:
         return
     if failure is Failure.TIMED_OUT:
         job.on_timeout(False, job.hard_limit)
-        return
+    elif raised:
+        _record_error(job, _RemoteError(raised.error), raised.traceback)
+    else:
+        _record_error(job, _RemoteError(_LOSSES[failure]))
+
+
+def _record_error(job: Job, error: Exception, traceback: str = "") -> None:
     try:
-        raise _RemoteError(raised.error if raised else _LOSSES[failure])
-    except _RemoteError as error:
+        raise error
+    except Exception:
         info = ExceptionInfo()
-        info.exception = error
-    info.traceback = raised.traceback if raised else ""
+    info.exception, info.traceback = error, traceback
     # Not the error callback, which logs a traceback for each of the thousand jobs that one crash can end.
     job.on_result((True, info, None))

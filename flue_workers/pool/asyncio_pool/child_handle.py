@@ -15,8 +15,10 @@ BLOCKED_SECONDS = 2
 
 
 class ChildHandle:
-    def __init__(self, lane: Lane) -> None:
+    def __init__(self, lane: Lane, attached: socket.socket | None = None) -> None:
         self.lane = lane
+        self.attached = attached
+        """Set for a process that the pool did not fork. It is never judged by its silence."""
         self.jobs: dict[str, Job] = {}
         self.ready = False
         self.retired = False
@@ -78,6 +80,8 @@ class ChildHandle:
             self._jobs_are_bystanders = not blame_its_jobs
         if self._process:
             self._process.kill()
+        elif self.attached:
+            _stop_reading(self.attached)
 
     def failure_of_its_jobs(self) -> Failure:
         if self._jobs_are_bystanders:
@@ -87,10 +91,14 @@ class ChildHandle:
 
     async def run(self, zygote: Zygote, on_message: Callable[["ChildHandle", Message], None]) -> int | None:
         """Fork the process and relay all that it says. Returns its exit code, or None if it never ran."""
+        if self.attached:
+            with self.attached:
+                await self._relay(self.attached, on_message)
+            return None
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
-                self._process = await zygote.fork(theirs)
+                self._process = await zygote.fork(theirs, self.lane)
             if self._process is None:
                 return None
             if self.killed:

@@ -7,16 +7,17 @@ import socket
 import threading
 import time
 import traceback
-from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar
 
 import anyio.to_thread
 import uvloop
+from celery.app.trace import build_tracer
 
 from flue_workers.open_files import raise_open_file_limit
 from flue_workers.pool.asyncio_pool.config import ChildHooks, PoolConfig
 from flue_workers.pool.asyncio_pool.greenlets import run_suspendable
+from flue_workers.pool.asyncio_pool.job import Lane
 from flue_workers.pool.asyncio_pool.messages import (
     Command,
     Message,
@@ -29,8 +30,6 @@ from flue_workers.pool.asyncio_pool.messages import (
     send_now,
 )
 from flue_workers.pool.asyncio_pool.zygote_process import GROUP_SIGNALS, exit_now
-
-Tracers = Mapping[str, Callable[..., Any]]
 
 MIN_THREADS = 1000
 
@@ -48,20 +47,26 @@ class ChildProcess:
     current: ClassVar["ChildProcess | None"] = None
     hooks: ChildHooks
 
-    def __init__(self, parent: socket.socket, config: PoolConfig, tracers: Tracers) -> None:
-        self._parent = parent
-        self._config = config
-        self._tracers = tracers
+    def __init__(self, celery: Any, hostname: str) -> None:
+        """It can be made once before the fork, and then run in every child."""
+        self._config: PoolConfig = celery.pool_config
+        self._tracers = {
+            name: build_tracer(name, celery.tasks[name], hostname=hostname, app=celery)
+            for name in celery.lanes
+        }
         self._sending = threading.Lock()
         self._jobs: set[asyncio.Task[None]] = set()
 
-    def run(self) -> None:
+    def run(self, parent: socket.socket, lane: Lane) -> None:
+        """Returns when the parent says to stop, or has gone."""
         ChildProcess.current = self
         os.register_at_fork(after_in_child=_leave_the_pool)
         raise_open_file_limit()  # Each slot may hold a connection to a model.
+        self._parent = parent
         self._parent.setblocking(False)
+        self._config.after_forking()
         # Not `uvloop.run`, whose clean-up waits for stuck tasks and threads.
-        uvloop.new_event_loop().run_until_complete(self._serve())
+        uvloop.new_event_loop().run_until_complete(self._serve(lane))
 
     def send(self, message: Message) -> None:
         with self._sending:
@@ -70,11 +75,10 @@ class ChildProcess:
             except ConnectionError:
                 exit_now(1)
 
-    async def _serve(self) -> None:
+    async def _serve(self, lane: Lane) -> None:
         loop = asyncio.get_running_loop()
         _raise_thread_limits(max(MIN_THREADS, self._config.slots) * 2)
-        self.hooks = self._config.child_hooks()
-        await self.hooks.start()
+        self.hooks = await self._config.start_child(lane)
         self.send(Notice.READY)
         async for message in receive(self._parent):
             match message:
@@ -89,7 +93,7 @@ class ChildProcess:
                     loop.call_soon(self.hooks.drain)
                 case Command.STOP:
                     await self.hooks.close()
-                    exit_now(0)
+                    return
 
     async def _run_job(self, run: Run) -> None:
         if time.monotonic() > run.start_by:

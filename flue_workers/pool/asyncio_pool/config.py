@@ -1,16 +1,15 @@
 """What an application tells the pool, and what it hears back."""
 
-from collections.abc import Callable, Mapping
+import socket
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from flue_workers.pool.asyncio_pool.job import Failure
+from flue_workers.pool.asyncio_pool.job import Failure, Lane
 
 
 class ChildHooks(Protocol):
-    """A child's resources. They are built inside its running loop, and are each task's first argument."""
-
-    async def start(self) -> None: ...
+    """A child's resources. They are each task's first argument."""
 
     def drain(self) -> None:
         """Ask running jobs to leave: the process is killed after the grace period."""
@@ -31,12 +30,17 @@ class Observer(Protocol):
 
 @dataclass(frozen=True)
 class PoolConfig:
-    child_hooks: Callable[[], ChildHooks]
-    preload: Callable[[], None]
-    """Runs before the zygote is forked. It must start no thread and open no connection."""
+    before_forking: Callable[[], None]
+    """Runs in the parent. It must start no thread and open no connection."""
+    after_forking: Callable[[], None]
+    """Runs in each child, before its event loop starts."""
+    start_child: Callable[[Lane], Awaitable[ChildHooks]]
     slots: int
     shutdown_grace: float
+    attached_child: socket.socket | None = None
+    """Leads to a process that runs all but the control jobs, and that a debugger may pause for any time."""
     blocked_limit: float = 30
+    start_limit: float = 600
     max_quarantined: int = 4
     max_retired: int = 4
     """Or one for each process, if that is more."""

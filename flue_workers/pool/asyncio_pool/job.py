@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 
 class Lane(Enum):
@@ -25,6 +25,13 @@ class Failure(Enum):
     BYSTANDER = auto()
     """The pool killed its process over another job, or shut down before it had ended."""
     TIMED_OUT = auto()
+
+
+class Ending(NamedTuple):
+    """How monitors should show a job that returned, where that was no success."""
+
+    state: Literal["FAILURE", "REVOKED"]
+    text: str
 
 
 @dataclass(eq=False)

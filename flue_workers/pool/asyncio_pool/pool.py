@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import Any
 
 import uvloop
-from celery.app.trace import build_tracer
 from celery.concurrency.base import BasePool
 from celery.worker import state
 from kombu.asynchronous import Hub
@@ -36,6 +35,18 @@ class AsyncioPool(BasePool):
         self._held: dict[str, Job] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
         self._draining = False
+        self._started = threading.Event()
+        self._on_started: Callable[[], None] | None = None
+
+    def when_started(self, callback: Callable[[], None]) -> None:
+        """Call back, on the consumer's thread, once the first children are ready to run jobs."""
+        self._on_started = callback
+        self._call_if_started()
+
+    def _call_if_started(self) -> None:
+        if self._started.is_set() and self._on_started and not self._draining:
+            callback, self._on_started = self._on_started, None
+            callback()
 
     def holds(self, job_id: str) -> bool:
         return job_id in self._held
@@ -62,13 +73,9 @@ class AsyncioPool(BasePool):
     # Celery calls these, on the consumer's thread.
 
     def on_start(self) -> None:
-        self._config.preload()
+        self._config.before_forking()
         _, hostname = self.options["initargs"]
-        tracers = {
-            name: build_tracer(name, self.app.tasks[name], hostname=hostname, app=self.app)
-            for name in self.app.lanes
-        }
-        self._zygote = Zygote(lambda parent: ChildProcess(parent, self._config, tracers).run())
+        self._zygote = Zygote(ChildProcess(self.app, hostname).run)
         self._mailbox = HubMailbox()
         self._supervisor = Supervisor(self._zygote, self.limit, self._config, self)
         loop = uvloop.new_event_loop()
@@ -83,11 +90,12 @@ class AsyncioPool(BasePool):
 
     def on_apply(self, target: object, args: Sequence[Any], kwargs: object, **options: Any) -> Job:  # type: ignore[override]
         task, job_id, request = args[:3]
+        is_suspect = request["kwargs"].get("isolate") and not self._config.attached_child
         job = Job(
             id=job_id,
             task=task,
             request=dict(request),
-            lane=Lane.QUARANTINE if request["kwargs"].get("isolate") else self.app.lanes[task],
+            lane=Lane.QUARANTINE if is_suspect else self.app.lanes[task],
             soft_limit=_seconds(options["soft_timeout"]),
             hard_limit=_seconds(options["timeout"]),
             on_accepted=options["accept_callback"],
@@ -152,12 +160,20 @@ class AsyncioPool(BasePool):
                 self.observer.on_drain()
             self._supervisor.drain()
 
+    def children_started(self, *, succeeded: bool) -> None:
+        if succeeded:
+            self._started.set()
+            self._mailbox.post(self._call_if_started)
+        else:
+            log.error("A pool process could not start, so the worker is stopping. Its error is above.")
+            self.shut_down(1)
+
     def job_started(self, job: Job, pid: int) -> None:
         self._mailbox.post(job.on_accepted, pid, time.monotonic())
 
     def job_returned(self, job: Job, returned: Returned) -> None:
         del self._held[job.id]
-        self._mailbox.post(record_return, job, returned)
+        self._mailbox.post(record_return, job, returned, self.app.endings.get((job.task, returned.result)))
 
     def job_failed(self, job: Job, failure: Failure, raised: Raised | None = None) -> None:
         # Forget it first. The report may have the task sent again, and that must not look like a duplicate.

@@ -5,6 +5,7 @@ All of it runs on one event loop, in the parent's supervisor thread.
 
 import asyncio
 import logging
+import socket
 import time
 from collections import deque
 from typing import Protocol
@@ -24,6 +25,9 @@ THAW_SECONDS = 1
 
 
 class Listener(Protocol):
+    def children_started(self, *, succeeded: bool) -> None:
+        """Called once: when the first children are all ready, or when one of them could not start."""
+
     def job_started(self, job: Job, pid: int) -> None: ...
 
     def job_returned(self, job: Job, returned: Returned) -> None: ...
@@ -40,6 +44,7 @@ class Supervisor:
         self._wanted = {Lane.WORK: processes, Lane.CONTROL: 1}
         self._waiting: dict[Lane, deque[Job]] = {lane: deque() for lane in Lane}
         self._closed_lanes: set[Lane] = set()
+        self._is_starting = True
         self._tasks = asyncio.TaskGroup()
         self._stopped = asyncio.Event()
 
@@ -49,8 +54,10 @@ class Supervisor:
             listening = self._tasks.create_task(self._zygote.listen())
             listening.add_done_callback(lambda _: self.kill())
             watching = self._tasks.create_task(
-                watchdog.watch(self.children, self._config.blocked_limit, self._take_back_unstarted)
+                watchdog.watch(self.children, self._config, self._take_back_unstarted)
             )
+            if self._config.attached_child:
+                self._spawn(Lane.WORK, self._config.attached_child)
             self._reconcile()
             await self._stopped.wait()
             zygote_died = not listening.cancel()
@@ -136,7 +143,8 @@ class Supervisor:
     def _place(self, job: Job, child: ChildHandle) -> None:
         child.jobs[job.id] = job
         soft_deadline = time.monotonic() + job.soft_limit if job.soft_limit else None
-        job.start_by = time.monotonic() + job.start_timeout
+        may_be_slow = child.attached or not child.ready
+        job.start_by = float("inf") if may_be_slow else time.monotonic() + job.start_timeout
         child.ask(Run(job.id, job.task, job.request, soft_deadline, job.start_by))
         if job.hard_limit:
             self._set_hard_timer(job, child, job.hard_limit)
@@ -163,6 +171,8 @@ class Supervisor:
         self._reconcile()
 
     def _retire_for_unstoppable_code(self, child: ChildHandle) -> None:
+        if child.attached:
+            return
         child.has_unstoppable_code = True
         if not child.in_service:
             return
@@ -179,6 +189,8 @@ class Supervisor:
         match message:
             case Notice.READY:
                 child.ready = True
+                if all(each.ready for each in self.children):
+                    self._end_start_up(succeeded=True)
             case Notice.RETIRE:
                 self._retire_for_unstoppable_code(child)
             case Started(job_id) if job_id in child.jobs:
@@ -190,8 +202,13 @@ class Supervisor:
                 self._listener.job_failed(self._take(job_id, child), Failure.RAISED, message)
         self._reconcile()
 
-    def _spawn(self, lane: Lane) -> ChildHandle:
-        child = ChildHandle(lane)
+    def _end_start_up(self, *, succeeded: bool) -> None:
+        if self._is_starting:
+            self._is_starting = False
+            self._listener.children_started(succeeded=succeeded)
+
+    def _spawn(self, lane: Lane, attached: socket.socket | None = None) -> ChildHandle:
+        child = ChildHandle(lane, attached)
         self.children.append(child)
         self._tasks.create_task(self._run_child(child))
         return child
@@ -202,6 +219,7 @@ class Supervisor:
         if failure is not Failure.BYSTANDER and not child.stopping:
             log.error("Pool process %d ended with code %s; jobs in it: %d", child.pid, code, len(child.jobs))
         if not child.ready and not child.retired:
+            self._end_start_up(succeeded=False)
             # It keeps its place for a moment, or a child that cannot start would be forked in a tight loop.
             await asyncio.sleep(RESPAWN_PAUSE)
         self.children.remove(child)

@@ -1,7 +1,7 @@
 """The parent's handle on the zygote, from which every child is forked.
 
 The zygote is forked before the worker has threads or connections, so no child inherits a held lock, a socket
-or SQLite state. It has already imported the application, so a new child is ready in milliseconds.
+or SQLite state. It has the heavy libraries loaded, so a new child is soon ready, and shares their pages.
 """
 
 import asyncio
@@ -14,6 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from flue_workers.garbage import collect_less_often
+from flue_workers.pool.asyncio_pool.job import Lane
 from flue_workers.pool.asyncio_pool.messages import Exited, Forked, receive
 from flue_workers.pool.asyncio_pool.zygote_process import ChildMain, ZygoteProcess, flush_output, run_and_exit
 
@@ -46,9 +47,9 @@ class Zygote:
         theirs.close()
         self._socket.setblocking(False)
 
-    async def fork(self, channel: socket.socket) -> Process | None:
+    async def fork(self, channel: socket.socket, lane: Lane) -> Process | None:
         try:
-            socket.send_fds(self._socket, [b"f"], [channel.fileno()])
+            socket.send_fds(self._socket, [bytes([lane.value])], [channel.fileno()])
         except OSError:
             return None
         forked: asyncio.Future[Process | None] = asyncio.Future()

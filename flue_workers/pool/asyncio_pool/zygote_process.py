@@ -13,11 +13,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
+from flue_workers.pool.asyncio_pool.job import Lane
 from flue_workers.pool.asyncio_pool.messages import Exited, Forked, send_now
 
 log = logging.getLogger(__name__)
 
-ChildMain = Callable[[socket.socket], None]
+ChildMain = Callable[[socket.socket, Lane], None]
 
 GROUP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
@@ -80,26 +81,26 @@ class ZygoteProcess:
                 if not request:
                     return
                 with socket.socket(fileno=descriptors[0]) as channel:
-                    send_now(self._parent, Forked(self._fork(channel)))
+                    send_now(self._parent, Forked(self._fork(channel, Lane(request[0]))))
 
-    def _fork(self, channel: socket.socket) -> int | None:
+    def _fork(self, channel: socket.socket, lane: Lane) -> int | None:
         try:
             pid = os.fork()
         except OSError as error:
             log.error("Cannot fork a pool process: %s", error)
             return None
         if pid == 0:
-            run_and_exit(lambda: self._become_child(channel))
+            run_and_exit(lambda: self._become_child(channel, lane))
         self._children.add(pid)
         return pid
 
-    def _become_child(self, channel: socket.socket) -> None:
+    def _become_child(self, channel: socket.socket, lane: Lane) -> None:
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for inherited in (self._parent, self._signalled, self._signaller):
             inherited.close()
         channel.set_inheritable(False)
-        self._child_main(channel)
+        self._child_main(channel, lane)
 
     def _reap(self) -> None:
         while self._children:

@@ -1,5 +1,6 @@
 """Find the user's `App` from the APP argument."""
 
+import ast
 import importlib
 import importlib.util
 import sys
@@ -9,6 +10,7 @@ from types import ModuleType
 
 from flue_workers import App
 from flue_workers.errors import SetupError
+from flue_workers.user_code import is_users_file
 
 FORMS = "APP is a file such as my_agent.py, or module:name."
 
@@ -20,7 +22,7 @@ def load_app(target: str) -> App:
         module = _import_file(Path(source)) if source.endswith(".py") else _import_module(source)
     except SetupError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise SetupError(
             f"Importing {source} failed{_place(error, source)}: {type(error).__name__}: "
             f"{str(error).rstrip('.')}. Fix that; FLUE_LOG_LEVEL=DEBUG shows the traceback."
@@ -36,6 +38,10 @@ def _import_file(path: Path) -> ModuleType:
         raise SetupError(f"There is no file {path}. {FORMS}")
     path = path.resolve()
     sys.path.insert(0, str(path.parent))
+    if (root := _import_root(path)) != path.parent:
+        sys.path.insert(0, str(root))
+        dotted = ".".join(path.relative_to(root).with_suffix("").parts)
+        return importlib.import_module(dotted.removesuffix(".__init__"))
     # Under its own name, a neighbour that imports it gets this module and not a second copy.
     name = f"_flue_app_{path.stem}" if path.stem in sys.modules else path.stem
     spec = importlib.util.spec_from_file_location(name, path)
@@ -43,6 +49,19 @@ def _import_file(path: Path) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def _import_root(path: Path) -> Path:
+    """The folder that holds the file's outermost package, or the file's own folder if it is in none."""
+    imports = [
+        node for node in ast.walk(ast.parse(path.read_bytes(), path)) if isinstance(node, ast.ImportFrom)
+    ]
+    # A package needs no __init__.py, but then only a relative import shows that it is one.
+    depth = min(max((node.level for node in imports), default=0), len(path.parents) - 1)
+    root = path.parents[depth]
+    while (root / "__init__.py").is_file() and "." not in root.name and root != root.parent:
+        root = root.parent
+    return root
 
 
 def _import_module(name: str) -> ModuleType:
@@ -75,10 +94,11 @@ def _only_app(module: ModuleType, source: str) -> App:
     return _named_app(module, source, *names.values())
 
 
-def _place(error: Exception, source: str) -> str:
-    """Name the line of the user's own module that led to the error."""
+def _place(error: BaseException, source: str) -> str:
+    """Name the last line of the user's own code that led to the error."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users_file(frame.filename)]
+    if not frames:
+        return ""
+    file = Path(frames[-1].filename)
     stem = Path(source).stem if source.endswith(".py") else source.rpartition(".")[2]
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).stem == stem
-    ]
-    return f" at line {frames[-1].lineno}" if frames else ""
+    return f" at line {frames[-1].lineno}" + ("" if file.stem == stem else f" of {file.name}")

@@ -1,0 +1,48 @@
+"""Notices that one of the app's files was saved. It polls, because the supervisor may have no threads."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+#: Files such as these, if the app reads them as it is imported, are prompts and configuration.
+_TEXT = {".md", ".txt", ".jinja", ".jinja2", ".j2", ".yaml", ".yml", ".toml"}
+_POLL_SECONDS = 0.15
+
+
+class Watcher:
+    def __init__(self, files: Iterable[str]) -> None:
+        self._folders: set[Path] = set()
+        self._texts: set[Path] = set()
+        self._served: dict[Path, tuple[int, int]] = {}
+        self._polled_at = 0.0
+        self.add(files)
+
+    def add(self, files: Iterable[str]) -> None:
+        """A module brings in its neighbours, since a tool may import one only when it runs."""
+        known = self._scan()
+        paths = [Path(name) for name in files]
+        self._folders |= {path.parent for path in paths if path.suffix == ".py"}
+        self._texts |= {path for path in paths if path.suffix in _TEXT}
+        self._last = self._scan()
+        self._served |= {path: stamp for path, stamp in self._last.items() if path not in known}
+
+    def changes(self) -> list[Path]:
+        """The files that differ from the last call that found any. It waits for a save to be complete."""
+        if time.monotonic() - self._polled_at < _POLL_SECONDS:
+            return []
+        self._polled_at = time.monotonic()
+        before, self._last = self._last, self._scan()
+        if before != self._last:
+            return []
+        changed = {path for path, _ in self._served.items() ^ self._last.items()}
+        self._served = self._last.copy()
+        return sorted(changed)
+
+    def _scan(self) -> dict[Path, tuple[int, int]]:
+        stamps = {}
+        for path in (*self._texts, *(path for folder in self._folders for path in folder.glob("[!.]*.py"))):
+            with suppress(OSError):
+                status = path.stat()
+                stamps[path] = (status.st_mtime_ns, status.st_size)
+        return stamps

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flue_workers.conversation.encoding import Json
 from flue_workers.testing.effects import Effect
@@ -49,17 +49,37 @@ class Run:
     #: The conversation at the end, as clients see it.
     messages: list[Json] = field(default_factory=list, repr=False)
     settlements: list[Json] = field(default_factory=list)
-    state: object = None
+    state: Any = None
+    #: The tools whose requests nobody has answered.
+    waiting_for: list[str] = field(default_factory=list)
+    has_ended: bool = field(default=False, repr=False)
     #: What went wrong other than a repeated effect.
     faults: list[str] = field(default_factory=list)
 
     @property
     def text(self) -> str:
         """The last reply's text."""
+        return "".join(part["text"] for part in self._parts(last=1) if part["type"] == "text")
+
+    @property
+    def data(self) -> Json:
+        """The last reply's data parts by name: what its tools emitted, and any structured `output`."""
+        parts = (part for part in self._parts(last=1) if part["type"].startswith("data-"))
+        return {part["type"].removeprefix("data-"): part["data"] for part in parts}
+
+    @property
+    def tool_calls(self) -> list[Json]:
+        """Of every reply, each with `toolName`, `input`, `state`, and then `output` or `errorText`."""
+        return [part for part in self._parts(last=len(self.messages)) if part["type"] == "dynamic-tool"]
+
+    @property
+    def outcome(self) -> str | None:
+        """How the last message settled, or None if it is waiting."""
+        return self.settlements[-1]["outcome"] if self.settlements and not self.waiting_for else None
+
+    def _parts(self, last: int) -> list[Json]:
         replies = [message for message in self.messages if message["role"] == "assistant"]
-        return "".join(
-            part["text"] for each in replies[-1:] for part in each["parts"] if part["type"] == "text"
-        )
+        return [part for reply in replies[-last:] for part in reply["parts"]]
 
 
 @dataclass

@@ -4,7 +4,17 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from flue_workers.access import Caller
 from flue_workers.conversation.encoding import Json, jsonable, present
+
+
+@dataclass(frozen=True)
+class Say:
+    """A message whose `caller` or `context` is not the scenario's own."""
+
+    text: str
+    caller: Caller | None = None
+    context: Any = None
 
 
 @dataclass(frozen=True)
@@ -49,4 +59,4 @@ class Wait:
         return self.time.total_seconds() if isinstance(self.time, timedelta) else self.time
 
 
-Step = str | Approve | Deny | Supply | Wait
+Step = str | Say | Approve | Deny | Supply | Wait

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from flue_workers.access import NOBODY
 from flue_workers.address import Address
 from flue_workers.app import App
-from flue_workers.conversation.encoding import Json, loads
+from flue_workers.conversation.encoding import Json, jsonable, loads
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.engine.attempt.attempt import attempt
@@ -26,14 +27,19 @@ from flue_workers.ledger.waits.answers import answer_request
 from flue_workers.testing.job import Job
 from flue_workers.testing.offline import OfflineRuntime
 from flue_workers.testing.report import Run
-from flue_workers.testing.scenario import Approve, Deny, Step, Supply, Wait
+from flue_workers.testing.scenario import Approve, Deny, Say, Step, Supply, Wait
 
 _WORKER = "crash-test"
 _FOREVER = 1e12
 
 
 class Stage:
-    def __init__(self, app: App, address: Address, ledger: Path, run: Run) -> None:
+    def __init__(
+        self, app: App, address: Address, ledger: Path, run: Run, sender: Say, initial_data: object
+    ) -> None:
+        """`sender` has the caller and context for messages that give none."""
+        self._sender = sender
+        self._initial_data = initial_data
         self._app = app
         self._address = address
         self._ledger = ledger
@@ -44,8 +50,9 @@ class Stage:
         self._tool_names: dict[str | None, str] = {}
         self._runtime = self._new_runtime()
 
-    async def play(self, scenario: Sequence[Step], initial_data: object) -> None:
+    async def play(self, scenario: Sequence[Step]) -> None:
         try:
+            await self._runtime.lifespan.enter()
             agents = list(self._app.agents)
             await self._runtime.write(
                 workers.heartbeat,
@@ -57,7 +64,7 @@ class Stage:
                 lease=_FOREVER,
             )
             for step in scenario:
-                await self._take(step, initial_data)
+                await self._take(step)
                 await self._work_until_idle()
             await self._note_ending()
         finally:
@@ -76,15 +83,22 @@ class Stage:
                 calls = (chunk for chunk in loads(effect.chunks or "[]") if chunk["type"] == "tool-input")
                 self._tool_names.update({call["toolCallId"]: call["toolName"] for call in calls})
 
-    async def _take(self, step: Step, initial_data: object) -> None:
-        if isinstance(step, str):
-            agent = self._app.agents[self._address.agent]
-            sending = AdmitRequest(agent=agent, message=Message(step), initial_data=initial_data)
-            self._uid = (await admit(self._runtime, self._address, sending)).uid
+    async def _take(self, step: Step) -> None:
+        if isinstance(step, str | Say):
+            await self._send(Say(step) if isinstance(step, str) else step)
         elif isinstance(step, Wait):
             self._skipped_time += step.seconds
         else:
             await self._respond(step)
+
+    async def _send(self, step: Say) -> None:
+        context = self._sender.context if step.context is None else step.context
+        message = Message(
+            step.text, caller=step.caller or self._sender.caller or NOBODY, context=jsonable(context)
+        )
+        agent = self._app.agents[self._address.agent]
+        request = AdmitRequest(agent=agent, message=message, initial_data=self._initial_data)
+        self._uid = (await admit(self._runtime, self._address, request)).uid
 
     async def _respond(self, step: Approve | Deny | Supply) -> None:
         requests = await self._runtime.read(reports.open_requests, self._uid)
@@ -118,6 +132,7 @@ class Stage:
         if runtime.is_killed:
             await runtime.close()
             self._runtime = self._new_runtime()
+            await self._runtime.lifespan.enter()
             # Whatever the dead worker held lapses meanwhile.
             self._skipped_time += runtime.settings.lease
             await self._runtime.write(recovery.release, due.claim, "worker_lost")
@@ -141,5 +156,9 @@ class Stage:
         run, runtime = self._run, self._runtime
         transcript = Transcript((await runtime.read(stream.read_since, self._uid, 1)).chunks)
         run.messages, run.settlements = transcript.messages, transcript.settlements
+        run.waiting_for = [
+            each.call.tool_name for each in await runtime.read(reports.open_requests, self._uid)
+        ]
+        run.has_ended = True
         if contents := await runtime.read(state.contents, self._uid):
             run.state = LiveInstance(runtime, contents).state

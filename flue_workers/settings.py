@@ -14,6 +14,7 @@ from flue_workers.errors import SetupError
 
 MEBIBYTE = 1024 * 1024
 _SLOTS_PER_CONNECTION = 250
+_SECRET_FORM = "whsec_ and then at least 24 random bytes in base64"
 
 #: What a process does: an API replica, or a worker's pool process, control child or parent.
 Role = Literal["api", "attempts", "control", "parent"]
@@ -42,10 +43,20 @@ def _http_urls(urls: list[str]) -> list[str]:
     return list(dict.fromkeys(urls))
 
 
-def _signing_secret(secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+def _is_signing_secret(secret: SecretStr | None) -> bool:
     found = re.fullmatch(r"whsec_([A-Za-z0-9+/]{32,})={0,2}", secret.get_secret_value() if secret else "")
-    if info.data.get("webhook_urls") and (not found or len(found[1]) % 4 == 1):
-        raise ValueError("FLUE_WEBHOOK_URLS needs it: whsec_ and then at least 24 random bytes in base64")
+    return found is not None and len(found[1]) % 4 != 1
+
+
+def _signing_secret(secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+    if info.data.get("webhook_urls") and not _is_signing_secret(secret):
+        raise ValueError(f"FLUE_WEBHOOK_URLS needs it: {_SECRET_FORM}")
+    return secret
+
+
+def _previous_secret(secret: SecretStr | None) -> SecretStr | None:
+    if secret and not _is_signing_secret(secret):
+        raise ValueError(f"it must be {_SECRET_FORM}")
     return secret
 
 
@@ -100,6 +111,7 @@ class Settings(BaseSettings):
     # Webhooks
     webhook_urls: Annotated[CommaList, AfterValidator(_http_urls)] = Field([], repr=False)
     webhook_secret: Annotated[SecretStr | None, AfterValidator(_signing_secret)] = None
+    webhook_previous_secret: Annotated[SecretStr | None, AfterValidator(_previous_secret)] = None
     webhook_timeout: Seconds = 15
 
     # Retention
@@ -131,9 +143,11 @@ class Settings(BaseSettings):
             raise SetupError("FLUE_DATABASE_URL is not set. Give it a postgresql:// or sqlite:/// URL.")
         return self.database_url
 
-    def store_urls(self) -> tuple[str, str]:
-        """The ledger's URL and Redis's URL."""
-        database_url = self.required_database_url()
+    def required_redis_url(self) -> str:
         if not self.redis_url:
             raise SetupError("FLUE_REDIS_URL is not set. Give it a redis://, rediss:// or unix:// URL.")
-        return database_url, self.redis_url
+        return self.redis_url
+
+    def store_urls(self) -> tuple[str, str]:
+        """The ledger's URL and Redis's URL."""
+        return self.required_database_url(), self.required_redis_url()

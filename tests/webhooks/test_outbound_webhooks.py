@@ -1,8 +1,13 @@
+import time
+from email.utils import formatdate
+
 import pytest
 from standardwebhooks import Webhook
 
 from flue_workers.engine.webhooks.delivery import PAUSES
+from flue_workers.engine.webhooks.sender import WebhookSender
 from flue_workers.errors import SetupError
+from flue_workers.ledger.cluster.deliveries import Delivery
 from flue_workers.settings import Settings
 from tests.support import query, until
 from tests.webhooks.endpoint import SECRET, Endpoint
@@ -94,6 +99,62 @@ def test_time_outs_and_redirects_are_failures_that_are_retried_and_then_given_up
     assert len({each.headers["webhook-id"] for each in failing.received}) == 1
     assert endpoint.received == []
     assert 22 < sum(PAUSES) / 3600 < 26
+
+
+def test_retry_after_delays_an_event_and_410_ends_it(make_cluster):
+    with (
+        Endpoint(lambda _: (429, {}, {"Retry-After": "600"})) as busy,
+        Endpoint(lambda _: (410, {}, {})) as gone,
+    ):
+        cluster = make_cluster(APP, env=settings_for(busy.url, gone.url)).start()
+        waiting = "SELECT url, tenant FROM flue_deliveries WHERE due_at > flue_now() + 500 ORDER BY due_at"
+        cluster.conversation("clerk").ask("Hello")
+        until(lambda: len(outbox(cluster)) == 1 and query(cluster.database_url, waiting))
+        assert "Gave up" in cluster.workers[0].log()
+
+        cluster.conversation("clerk").ask("Hello")
+        expected = [(busy.url, "default"), (busy.url, "default"), (gone.url, "default")]
+        until(lambda: query(cluster.database_url, waiting) == expected)
+        assert len(busy.received) == len(gone.received) == 1
+
+
+async def post(endpoint, **settings):
+    sender = WebhookSender(Settings(webhook_urls=[endpoint.url], webhook_secret=SECRET, **settings))
+    try:
+        return await sender.post("msg_1", Delivery(endpoint.url, "{}"))
+    finally:
+        await sender.close()
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"),
+    [
+        ("90", 90),
+        ("9" * 30, 86_400),
+        ("-5", 0),
+        ("soon", 0),
+        ("Mon, 01 Jan 2001 00:00:00 GMT", 0),
+        (None, 900),
+    ],
+)
+async def test_retry_after_is_seconds_or_a_date(endpoint, header, seconds):
+    header = header or formatdate(time.time() + seconds, usegmt=True)
+    endpoint.answer = lambda _: (503, {}, {"Retry-After": header})
+    assert (await post(endpoint)).rest == pytest.approx(seconds, rel=0.1)
+
+
+async def test_either_secret_verifies_while_it_is_being_changed(endpoint, monkeypatch):
+    previous = "whsec_" + "A" * 32
+    await post(endpoint, webhook_previous_secret=previous)
+    [request] = endpoint.received
+    assert [Webhook(secret).verify(request.body, request.headers) for secret in (SECRET, previous)] == [
+        {},
+        {},
+    ]
+
+    monkeypatch.setenv("FLUE_WEBHOOK_PREVIOUS_SECRET", "old")
+    with pytest.raises(SetupError, match=r"^FLUE_WEBHOOK_PREVIOUS_SECRET"):
+        Settings.load()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import random
 from urllib.parse import urlsplit
 
 from flue_workers.engine.stores import Stores
+from flue_workers.engine.webhooks.sender import Failure
 from flue_workers.ledger.cluster import deliveries
 from flue_workers.ledger.cluster.deliveries import Try
 
@@ -40,18 +41,21 @@ async def deliver(stores: Stores, held: Try) -> None:
             return
     else:
         # Not dropped, since in a rolling deploy another worker may already have the URL.
-        failure = "the URL is not in this worker's FLUE_WEBHOOK_URLS"
+        failure = Failure("the URL is not in this worker's FLUE_WEBHOOK_URLS")
 
     # The rest of a URL may be a secret.
     host = urlsplit(delivery.url).hostname
-    if failure and held.number <= len(PAUSES):
-        log.warning("Webhook %s to %s failed (%s), and will be tried again.", held.delivery, host, failure)
-        await stores.write_with_retry(
-            deliveries.postpone, held, _spread(PAUSES[held.number - 1]), was_tried=True
+    if failure and not failure.is_final and held.number <= len(PAUSES):
+        log.warning(
+            "Webhook %s to %s failed (%s), and will be tried again.", held.delivery, host, failure.reason
         )
+        pause = failure.rest + _spread(PAUSES[held.number - 1])
+        await stores.write_with_retry(deliveries.postpone, held, pause, was_tried=True)
         return
     if failure:
-        log.error("Gave up on webhook %s to %s (%s): %s", held.delivery, host, failure, delivery.payload)
+        log.error(
+            "Gave up on webhook %s to %s (%s): %s", held.delivery, host, failure.reason, delivery.payload
+        )
     await stores.write_with_retry(deliveries.remove, held)
 
 

@@ -14,26 +14,30 @@ _REQUEST_FIELDS = ("submissionId", "toolCallId", "toolName", "kind", "expiresAt"
 def add_to_outbox(urls: Sequence[str], tx: Transaction) -> None:
     """Runs in the transaction that caused the events, so each is stored exactly if it happened."""
     events = [event for effect in tx.effects if (event := _event(effect))]
-    for kind, data in events:
-        payload = dumps({"type": kind, "timestamp": timestamp(tx.now), "data": data})
+    for kind, instance, fields in events:
+        payload = dumps({"type": kind, "timestamp": timestamp(tx.now), "data": _identity(instance) | fields})
         for url in urls:
-            deliveries.add(tx, url, payload)
+            deliveries.add(tx, instance, url, payload)
     if events:
         tx.effects.append(DriveDue())
 
 
-def _event(effect: Effect) -> tuple[str, Json] | None:
+def _event(effect: Effect) -> tuple[str, InstanceRow, Json] | None:
     match effect:
         case Settled(instance=instance, submission=submission, settlement=settlement):
-            return "submission.settled", _identity(instance) | present(
-                submissionId=submission.id,
-                outcome=settlement.outcome,
-                errorType=settlement.error and settlement.error["type"],
-                answeredBySubmissionId=submission.answered_by,
+            return (
+                "submission.settled",
+                instance,
+                present(
+                    submissionId=submission.id,
+                    outcome=settlement.outcome,
+                    errorType=settlement.error and settlement.error["type"],
+                    answeredBySubmissionId=submission.answered_by,
+                ),
             )
         case Asked(instance=instance, request=request):
             fields = {name: request[name] for name in _REQUEST_FIELDS if name in request}
-            return "approval.requested", _identity(instance) | fields
+            return "approval.requested", instance, fields
     return None
 
 

@@ -1,9 +1,13 @@
 """Signs and posts webhooks, as Standard Webhooks describes."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
+from email.utils import mktime_tz, parsedate_tz
+from http import HTTPStatus
+from typing import NamedTuple
 
 import httpx2
 from standardwebhooks import Webhook
@@ -13,12 +17,24 @@ from flue_workers.settings import Settings
 
 #: For each endpoint, so that one that hangs takes only so many sockets, and none of another's.
 _MOST_AT_ONCE = 64
+_REST_WHEN_GONE = 3600
+_LONGEST_REST = 86_400
+
+
+class Failure(NamedTuple):
+    reason: str
+    #: For how many seconds the endpoint wants to be left alone.
+    rest: float = 0
+    #: The endpoint answered this very event with 410.
+    is_final: bool = False
 
 
 class WebhookSender:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._turns = {url: asyncio.Semaphore(_MOST_AT_ONCE) for url in settings.webhook_urls}
+        #: On the monotonic clock, for each endpoint that has asked for a rest.
+        self._resting_until: dict[str, float] = {}
         self._http: httpx2.AsyncClient | None = None
 
     @property
@@ -42,8 +58,10 @@ class WebhookSender:
             if has_turn:
                 self._turns[url].release()
 
-    async def post(self, message_id: str, delivery: Delivery) -> str | None:
+    async def post(self, message_id: str, delivery: Delivery) -> Failure | None:
         """Returns what went wrong, if anything did."""
+        if (rest := self._resting_until.get(delivery.url, 0) - time.monotonic()) > 0:
+            return Failure("the endpoint asked for a rest", rest)
         self._http = self._http or httpx2.AsyncClient(
             timeout=None, follow_redirects=False, limits=httpx2.Limits(max_connections=None)
         )
@@ -56,20 +74,37 @@ class WebhookSender:
                     "POST", delivery.url, content=delivery.payload, headers=headers
                 ) as response,
             ):
-                return None if response.is_success else f"HTTP {response.status_code}"
+                if response.is_success:
+                    return None
         except (TimeoutError, httpx2.HTTPError, httpx2.InvalidURL) as error:
-            return type(error).__name__
+            return Failure(type(error).__name__)
+        is_gone = response.status_code == HTTPStatus.GONE
+        rest = _REST_WHEN_GONE if is_gone else _retry_after(response.headers.get("retry-after", ""))
+        if rest:
+            self._resting_until[delivery.url] = time.monotonic() + rest
+        return Failure(f"HTTP {response.status_code}", rest, is_final=is_gone)
 
     async def close(self) -> None:
         if self._http is not None:
             await self._http.aclose()
 
     def _signed(self, message_id: str, payload: str) -> dict[str, str]:
-        assert self._settings.webhook_secret is not None
-        now, signer = datetime.now(UTC), Webhook(self._settings.webhook_secret.get_secret_value())
+        now, secrets = (
+            datetime.now(UTC),
+            (self._settings.webhook_secret, self._settings.webhook_previous_secret),
+        )
+        signers = [Webhook(secret.get_secret_value()) for secret in secrets if secret]
         return {
             "content-type": "application/json",
             "webhook-id": message_id,
             "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": signer.sign(message_id, now, payload),
+            "webhook-signature": " ".join(signer.sign(message_id, now, payload) for signer in signers),
         }
+
+
+def _retry_after(header: str) -> float:
+    """The header holds seconds or a date. Anything else asks for no rest."""
+    with suppress(ValueError, OverflowError):
+        seconds = mktime_tz(date) - time.time() if (date := parsedate_tz(header)) else int(header)
+        return min(max(seconds, 0), _LONGEST_REST)
+    return 0

@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, select
 from flue_workers.ids import new_id
 from flue_workers.ledger.db.query import NOW, Query
 from flue_workers.ledger.db.transaction import Transaction
+from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.schema import deliveries
 
 IS_DUE = deliveries.c.due_at <= NOW
@@ -44,8 +45,9 @@ _POSTPONE = Query(
 )
 
 
-def add(tx: Transaction, url: str, payload: str) -> None:
-    tx.insert(deliveries, id=new_id("msg"), url=url, payload=payload, tries=0, due_at=tx.now)
+def add(tx: Transaction, about: InstanceRow, url: str, payload: str) -> None:
+    whose = {"tenant": about.tenant, "owner": about.owner}
+    tx.insert(deliveries, id=new_id("msg"), url=url, payload=payload, **whose, tries=0, due_at=tx.now)
 
 
 def claim(tx: Transaction, most: int, lease: float) -> list[Try]:

@@ -25,7 +25,7 @@ x-flue: &flue
     FLUE_DATABASE_URL: postgresql://flue:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/flue
     FLUE_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
     FLUE_TOKEN: ${FLUE_TOKEN:?set it in .env}
-    MODEL: ${MODEL:-}
+    MODEL: # With no value, it is passed on only if it is set.
   depends_on:
     postgres: { condition: service_healthy }
     redis: { condition: service_healthy }

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 
 import pytest
 
-from tests.support import ROOT, RedisServer
+from tests.support import ROOT, PostgresServer, RedisServer
 from tests.support.store_server import StoreServer
 
 PASSWORD = "p@ss/w:rd#?%"
@@ -84,6 +84,31 @@ class TlsRedis(_Listener):
             *("--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"),
             *("--tls-cert-file", "server.pem", "--tls-key-file", "server.pem", "--requirepass", PASSWORD),
         ]
+
+
+def tls_postgres(certificate):
+    postgres = PostgresServer(ssl="on", ssl_cert_file="../server.pem", ssl_key_file="../server.pem")
+    pem, owner = postgres.directory / "server.pem", postgres.directory.stat()
+    certificate.private_key_and_cert_chain_pem.write_to_path(pem)
+    pem.chmod(0o600)
+    os.chown(pem, owner.st_uid, owner.st_gid)
+    return postgres
+
+
+class Sentinel(_Listener):
+    """Watches `primary` under the name `main`. Both want `PASSWORD`, and the Sentinel its own."""
+
+    def __init__(self, primary, password):
+        super().__init__()
+        self.password = password
+        (self.directory / "sentinel.conf").write_text(
+            f"bind 127.0.0.1\nport {self.port}\nrequirepass {password}\n"
+            f'sentinel monitor main 127.0.0.1 {primary.port} 1\nsentinel auth-pass main "{PASSWORD}"\n'
+            "sentinel down-after-milliseconds main 1000\nsentinel failover-timeout main 2000\n"
+        )
+
+    def _command(self):
+        return [shutil.which("redis-server") or program("valkey-server"), "sentinel.conf", "--sentinel"]
 
 
 class Valkey(RedisServer):

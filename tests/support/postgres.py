@@ -13,6 +13,7 @@ import asyncpg
 
 from tests.support.sql import query
 from tests.support.store_server import StoreServer
+from tests.support.waiting import until
 
 
 class PostgresServer(StoreServer):
@@ -53,6 +54,38 @@ class PostgresServer(StoreServer):
         sessions = f"pg_stat_activity WHERE datname = '{urlsplit(url).path[1:]}'"
         query(self.url(), f"SELECT pg_terminate_backend(pid) FROM {sessions}")
 
+    def standby(self):
+        """Start a streaming replica, and wait until this server's commits wait for it. Close it yourself."""
+        replica = PostgresServer(**{**self._settings, "fsync": self._settings["fsync"] == "on"})
+        replica._password, replica._settings["port"] = self._password, replica.port
+        name = f"standby_{replica.port}"
+        replica._settings["cluster_name"] = name
+        copy = ["--pgdata=data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"]
+        try:
+            replica._run("pg_basebackup", f"--dbname={self.url()}", *copy)
+            replica.start()
+            self._configure("synchronous_standby_names", name)
+            in_step = "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync' AND state = 'streaming'"
+            until(lambda: query(self.url(), in_step), "the standby to catch up")
+        except BaseException:
+            replica.close()
+            raise
+        return replica
+
+    def promote(self):
+        """Make a standby the primary. It has no standby of its own to wait for."""
+        self._configure("synchronous_standby_names", "")
+        assert query(self.url(), "SELECT pg_promote()") == [(True,)]
+
+    def set_read_only(self, is_read_only):
+        """Open sessions follow, as they do when a hosted primary is demoted."""
+        self._configure("default_transaction_read_only", "on" if is_read_only else "off")
+
+    def _configure(self, name, value):
+        query(self.url(), f"ALTER SYSTEM SET {name} = '{value}'")
+        query(self.url(), "SELECT pg_reload_conf()")
+        until(lambda: query(self.url(), f"SHOW {name}") == [(value,)])
+
     def start(self):
         if not (self.directory / "data").exists():
             self._initialise()
@@ -63,8 +96,11 @@ class PostgresServer(StoreServer):
         password_file.write_text(self._password)
         password_file.chmod(0o644)  # The folder is private; the server's user must read this.
         options = ["--username=flue", "--pwfile=password", "--auth=password", "--encoding=UTF8"]
+        self._run("initdb", "--pgdata=data", "--no-locale", "--no-sync", *options)
+
+    def _run(self, program, *arguments):
         subprocess.run(
-            [_programs() / "initdb", "--pgdata=data", "--no-locale", "--no-sync", *options],
+            [_programs() / program, *arguments],
             cwd=self.directory,
             stdout=subprocess.DEVNULL,
             check=True,

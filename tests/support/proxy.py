@@ -19,6 +19,7 @@ class Proxy:
         self.swallowed = 0
         self._swallowing = False
         self._writers = set()
+        self._silenced = set()
         self._server = None
         self._loop = BackgroundLoop()
         self.restore()
@@ -37,6 +38,14 @@ class Proxy:
     def drop_connections(self):
         """Drop every connection, but accept new ones."""
         self._loop.call(lambda: [writer.transport.abort() for writer in self._writers])
+
+    def point_at(self, url):
+        """Lead new connections to another server, as a DNS name or a virtual address does in a failover."""
+        self._target = urlsplit(url).port
+
+    def silence(self):
+        """Keep the open connections, but carry nothing more on them, not even their end. New ones work."""
+        self._loop.call(lambda: self._silenced.update(self._writers))
 
     def swallow_replies(self):
         """Deliver requests but lose their answers, until `restore`. `swallowed` counts the bytes."""
@@ -67,6 +76,7 @@ class Proxy:
                     )
         finally:
             self._writers -= writers
+            self._silenced -= writers
             for writer in writers:
                 writer.close()
 
@@ -75,7 +85,8 @@ class Proxy:
             while data := await reader.read(65536):
                 if replies and self._swallowing:
                     self.swallowed += len(data)
-                else:
+                elif writer not in self._silenced:
                     writer.write(data)
                     await writer.drain()
-        writer.close()
+        if writer not in self._silenced:
+            writer.close()

@@ -33,5 +33,6 @@ async def readyz(request: Request) -> Response:
     """Messages can be admitted. That takes only the ledger: without Redis or workers they wait there."""
     server = server_of(request)
     await server.prepare()
+    await server.runtime.ledger.check_writable()
     live = [each for each in await server.runtime.read(workers.all_workers) if each.takes_work]
     return json_response({"ready": True, "workers": len(live)})

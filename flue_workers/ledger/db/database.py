@@ -17,6 +17,8 @@ class Database(ABC):
 
     #: Where it is, without any password.
     location: str
+    #: What the operator should know about how its URL was read.
+    notice: str | None = None
 
     @abstractmethod
     async def write(self, verb: Verb[T]) -> T:
@@ -36,6 +38,9 @@ class Database(ABC):
     @abstractmethod
     async def alter(self, change: Callable[[Connection], None]) -> None:
         """Run a schema change in a transaction that excludes every other one."""
+
+    async def check_writable(self) -> None:  # noqa: B027
+        """Raise `LedgerUnavailable` if the server has become read-only, as in a failover."""
 
     @abstractmethod
     async def close(self) -> None: ...

@@ -1,37 +1,41 @@
-"""Opens connections to PostgreSQL, directly or through a pooler such as PgBouncer."""
+"""Opens connections to a PostgreSQL primary, directly or through a pooler such as PgBouncer."""
 
+import asyncio
+import socket
+import time
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
 
 import asyncpg
 
 from flue_workers.errors import SetupError
+from flue_workers.ledger.db.postgresql_url import CONNECT_TIMEOUT, PostgreSQLURL
 
-CONNECT_TIMEOUT = 3
 _CACHED_STATEMENTS = 256
-_CHOICES = {None: None, "on": True, "off": False}
+
+
+class Connection(asyncpg.Connection):
+    """asyncpg offers a connection's socket only to its constructor."""
+
+    def __init__(self, protocol: Any, transport: asyncio.Transport, *args: Any) -> None:
+        super().__init__(protocol, transport, *args)
+        self.socket = transport.get_extra_info("socket")
+        self.opened_at = time.monotonic()
 
 
 class Connector:
-    """Keeps prepared statements unless it finds a pooler, whose next transaction may be on another session.
+    """Keeps prepared statements unless it finds a pooler, which moves transactions between sessions."""
 
-    `prepared_statements=on` or `off` in the URL's query decides instead.
-    """
+    def __init__(self, url: PostgreSQLURL) -> None:
+        self._url = url
+        self._prepares = url.prepares
+        #: The host that last worked comes first.
+        self._dsns = url.dsns
 
-    def __init__(self, url: str) -> None:
-        address, _, query = url.partition("?")
-        options = dict(parse_qsl(query))
-        choice = options.pop("prepared_statements", None)
-        if choice not in _CHOICES:
-            raise SetupError("In FLUE_DATABASE_URL, prepared_statements is on or off.")
-        self._prepares = _CHOICES[choice]
-        self._url = f"{address}?{urlencode(options)}" if options else address
-
-    async def connect(self, *_: object, **options: Any) -> Any:
-        """Takes the arguments that an asyncpg pool passes to its `connect`."""
+    async def connect(self, *_: object, **__: object) -> Any:
+        """Ignores the arguments that an asyncpg pool passes to its `connect`."""
         if self._prepares is None:
             self._prepares = await self._is_direct()
-        return await self._open(_CACHED_STATEMENTS if self._prepares else 0, **options)
+        return await self._open(_CACHED_STATEMENTS if self._prepares else 0)
 
     async def connect_unprepared(self) -> Any:
         return await self._open(0)
@@ -45,15 +49,34 @@ class Connector:
         finally:
             connection.terminate()
 
-    async def _open(self, cached_statements: int, **options: Any) -> Any:
+    async def _open(self, cached_statements: int) -> Connection:
+        *others, last = self._dsns
+        for dsn in others:
+            try:
+                return await self._open_at(dsn, cached_statements)
+            except (OSError, asyncpg.CannotConnectNowError):
+                continue
+        return await self._open_at(last, cached_statements)
+
+    async def _open_at(self, dsn: str, cached_statements: int) -> Connection:
         try:
-            return await asyncpg.connect(
-                self._url, timeout=CONNECT_TIMEOUT, statement_cache_size=cached_statements, **options
+            connection = await asyncpg.connect(
+                dsn,
+                ssl=self._url.tls,
+                timeout=self._url.connect_timeout,  # type: ignore[arg-type]
+                statement_cache_size=cached_statements,
+                connection_class=Connection,
             )
+        except asyncpg.TargetServerAttributeNotMatched:
+            raise ConnectionError("it is read-only") from None
         except (
             asyncpg.ClientConfigurationError,
             asyncpg.SyntaxOrAccessError,
             asyncpg.CantChangeRuntimeParamError,
         ) as error:
-            # asyncpg hands any option that it does not know to the server, as a setting.
             raise SetupError(f"FLUE_DATABASE_URL was refused: {error}.") from None
+        self._dsns = [dsn, *(each for each in self._dsns if each != dsn)]
+        if connection.socket.family != socket.AF_UNIX:
+            for option in self._url.socket_options:
+                connection.socket.setsockopt(*option)
+        return connection

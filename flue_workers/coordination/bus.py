@@ -5,16 +5,21 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
+from redis import ResponseError
 from redis.asyncio.client import PubSub
 
-from flue_workers.coordination.link import REDIS_ERRORS, TIMEOUT, RedisLink
+from flue_workers.coordination.link import REDIS_ERRORS, TIMEOUT, RedisLink, RedisUnavailable
+from flue_workers.ids import new_id
+from flue_workers.patience import Patience
 
 log = logging.getLogger(__name__)
 
 Listener = Callable[[str], None]
 
 _RECONNECT_PAUSE = 0.25
-_PING_EVERY = 10.0
+_ECHO_EVERY = 4.0
+# A replica would publish too, so the script also writes. That is what takes the link to the primary.
+_ECHO = "redis.call('SET', KEYS[1], '', 'PX', 1) redis.call('PUBLISH', KEYS[1], '')"
 
 
 class Bus:
@@ -27,6 +32,8 @@ class Bus:
         self._has_changes = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._is_down = False
+        self._echo_channel = f"{link.prefix}echo:{new_id('bus')}"
+        self._echoes = 0
         #: Called after each reconnect, when wake-ups may have been missed.
         self.on_reconnect: list[Callable[[], None]] = []
 
@@ -72,13 +79,16 @@ class Bus:
                 # With retries, redis-py would reconnect by itself, and nobody would hear of the gap.
                 async with self._link.new_client(retries=0) as client, client.pubsub() as pubsub:
                     await self._listen(pubsub)
+            except* ResponseError as refusals:
+                self._link.report(refusals.exceptions[0], "SUBSCRIBE")
+                self._is_down = True
             except* REDIS_ERRORS:
                 self._is_down = True
             await asyncio.sleep(_RECONNECT_PAUSE)
 
     async def _listen(self, pubsub: PubSub) -> None:
-        async with asyncio.timeout(TIMEOUT):
-            await pubsub.connect()  # type: ignore[no-untyped-call]
+        async with Patience(TIMEOUT):
+            await pubsub.subscribe(self._echo_channel)
         was_down, self._is_down = self._is_down, False
         self._changed = set(self._listeners)
         await self._send_changes(pubsub)
@@ -88,6 +98,7 @@ class Bus:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep_sending(pubsub))
             tasks.create_task(self._keep_receiving(pubsub))
+            tasks.create_task(self._keep_checking())
 
     async def _send_changes(self, pubsub: PubSub) -> None:
         changed, self._changed = self._changed, set()
@@ -100,18 +111,27 @@ class Bus:
 
     async def _keep_sending(self, pubsub: PubSub) -> None:
         while True:
+            await self._has_changes.wait()
+            await self._send_changes(pubsub)
+
+    async def _keep_checking(self) -> None:
+        """Raises once the connection has gone deaf: its peer has vanished, or is no longer the primary."""
+        await asyncio.sleep(_ECHO_EVERY)
+        while True:
+            echoes_before, was_sent = self._echoes, True
             try:
-                async with asyncio.timeout(_PING_EVERY):
-                    await self._has_changes.wait()
-            except TimeoutError:
-                # Traffic is what makes the system notice a peer that has vanished.
-                await pubsub.ping()
-            else:
-                await self._send_changes(pubsub)
+                await self._link.ask("EVAL", _ECHO, 1, self._echo_channel)
+            except RedisUnavailable:
+                was_sent = False
+            await asyncio.sleep(_ECHO_EVERY)
+            if was_sent and self._echoes == echoes_before:
+                raise ConnectionError("The echo did not come back.")
 
     async def _keep_receiving(self, pubsub: PubSub) -> None:
         while True:
             match await pubsub.get_message(timeout=None):
+                case {"type": "message", "channel": self._echo_channel}:
+                    self._echoes += 1
                 case {"type": "message", "channel": name, "data": message}:
                     self._deliver(name, message)
                 case {"type": "subscribe", "channel": name} if confirmed := self._unconfirmed.pop(name, None):

@@ -6,7 +6,7 @@ metadata:
 spec:
   scaleTargetRef: { name: flue-worker }
   minReplicaCount: 2 # Never 0: it takes a worker to fire schedules and enforce deadlines.
-  maxReplicaCount: 10
+  maxReplicaCount: 10 # More would pass PostgreSQL's default of 100 connections.
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:

@@ -5,7 +5,7 @@ metadata:
   name: flue-worker
 spec:
   strategy:
-    rollingUpdate: { maxUnavailable: 0, maxSurge: 25% }
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
   selector:
     matchLabels: { app.kubernetes.io/name: flue-worker }
   template:

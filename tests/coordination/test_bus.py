@@ -1,11 +1,13 @@
 """Wake-ups, through restarts of Redis."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
 from flue_workers.coordination.bus import Bus
 from flue_workers.coordination.link import RedisLink
+from tests.support import Proxy, RedisServer, free_port
 
 
 @pytest.fixture
@@ -37,7 +39,7 @@ async def test_only_channels_with_listeners_stay_subscribed(bus, redis_server):
     with redis_server.client() as redis:
         while "flue:left" in redis.pubsub_channels():
             await asyncio.sleep(0.02)
-        assert set(redis.pubsub_channels()) == {"flue:kept", "flue:rejoined"}
+        assert set(redis.pubsub_channels("flue:[^e]*")) == {"flue:kept", "flue:rejoined"}
 
 
 @pytest.mark.parametrize("fault", ["restart", "dropped connection"])
@@ -55,3 +57,24 @@ async def test_listeners_hear_of_a_gap_and_then_hear_again(bus, redis_server, fa
     await reconnected.wait()
     bus.subscribe("news", after.put_nowait)
     assert await first_heard(bus, "news", after) == "hello"
+
+
+@pytest.mark.parametrize("fault", ["silence", "failover"])
+async def test_a_connection_that_has_gone_deaf_is_replaced(redis_server, monkeypatch, fault):
+    monkeypatch.setattr("flue_workers.coordination.bus._ECHO_EVERY", 0.2)
+    with Proxy(redis_server.url) as proxy, RedisServer() as successor:
+        link, heard, reconnected = RedisLink(proxy.url, "flue:"), asyncio.Queue(), asyncio.Event()
+        bus = Bus(link)
+        bus.on_reconnect.append(reconnected.set)
+        bus.subscribe("news", lambda _: None)
+        await bus.subscribed("news")
+        if fault == "silence":
+            proxy.silence()
+        else:
+            proxy.point_at(successor.url)
+            redis_server.follow(SimpleNamespace(port=free_port()))  # So it hears nothing of its successor.
+        await reconnected.wait()
+        bus.subscribe("news", heard.put_nowait)
+        assert await first_heard(bus, "news", heard) == "hello"
+        await bus.close()
+        await link.close()

@@ -34,11 +34,26 @@ def test_the_built_in_kinds_match_kubernetes_schemas(release):
             kubernetes_validate.validate(each, release, strict=True)
 
 
-def test_the_numbers_agree_with_the_settings():
+@pytest.fixture
+def settings():
     given = {
         name.removeprefix("FLUE_").lower(): value for name, value in CONFIGURATION.items() if name != "APP"
     }
-    settings = Settings(**given)
+    return Settings(**given)
+
+
+def test_the_largest_scale_fits_postgresqls_default_connections(settings):
+    def surge(name):
+        return OBJECTS["Deployment", name]["spec"]["strategy"]["rollingUpdate"]["maxSurge"]
+
+    apis = OBJECTS["Deployment", "flue-api"]["spec"]["replicas"] + surge("flue-api")
+    workers = OBJECTS["ScaledObject", "flue-worker"]["spec"]["maxReplicaCount"] + surge("flue-worker")
+    roles = ["api"] * apis + ["parent", "control", *["attempts"] * settings.processes] * workers
+    keda, kept_for_superusers = 1, 3
+    assert sum(map(settings.connections_for, roles)) + keda <= 100 - kept_for_superusers
+
+
+def test_the_numbers_agree_with_the_settings(settings):
     assert WORKER["terminationGracePeriodSeconds"] > settings.shutdown_grace + settings.hard_limit_grace
     assert int(TRIGGER["metadata"]["targetQueryValue"]) == 0.8 * settings.processes * settings.slots
     assert ("TriggerAuthentication", TRIGGER["authenticationRef"]["name"]) in OBJECTS

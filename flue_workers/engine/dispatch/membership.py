@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
+from flue_workers.coordination import health
+from flue_workers.coordination.link import RedisUnavailable
 from flue_workers.coordination.tasks import worker_queue
 from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import LedgerUnavailable
@@ -20,6 +23,10 @@ log = logging.getLogger(__name__)
 
 _HEARTBEATS_PER_LEASE = 3
 _BROKER_CHECK_EVERY = 1.0
+_DIAGNOSE_EVERY = 5.0
+#: How long other workers must reach the ledger, while this one cannot, before it gives its work up.
+#: It is longer than a worker takes to replace its connections after an outage that hit them all.
+_CUT_OFF_AFTER = 8.0
 
 
 class Membership:
@@ -39,6 +46,10 @@ class Membership:
         self._left = asyncio.Event()
         self._is_draining = False
         self._has_broker = True
+        self._heartbeat_at = time.monotonic()
+        self._left_behind_at: float | None = None
+        #: In Redis for as long as any worker's heartbeats reach the ledger.
+        self._any_heartbeat_key = f"{runtime.redis.prefix}heartbeat"
 
     def report(self, claim: Claim, cause: Cause) -> None:
         """An attempt ended without saying how."""
@@ -60,6 +71,7 @@ class Membership:
             asyncio.create_task(self._heartbeat()),
             asyncio.create_task(self._renew_locks(held)),
             asyncio.create_task(self._watch_broker()),
+            asyncio.create_task(self._diagnose_broker()),
             asyncio.create_task(self._send_reports()),
         ]
         done, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
@@ -107,18 +119,40 @@ class Membership:
             draining=self._is_draining or not self._has_broker,
             lease=self._runtime.settings.lease,
         )
+        self._heartbeat_at, self._left_behind_at = time.monotonic(), None
+        self._runtime.redis.post("SET", self._any_heartbeat_key, "", "PX", round(self._interval * 2000))
 
     async def _renew_locks(self, held: Callable[[], list[Claim]]) -> None:
         while True:
-            self._runtime.locks.renew([(claim.submission, claim.fence) for claim in held()])
+            if not await self._is_cut_off():
+                self._runtime.locks.renew([(claim.submission, claim.fence) for claim in held()])
             await asyncio.sleep(self._interval)
+
+    async def _is_cut_off(self) -> bool:
+        """Locks keep a worker's claims through an outage of the ledger, unless it alone is affected."""
+        now = time.monotonic()
+        if now < self._heartbeat_at + self._runtime.settings.lease:
+            return False
+        with suppress(RedisUnavailable):
+            if await self._runtime.redis.ask("GET", self._any_heartbeat_key) is None:
+                self._left_behind_at = None
+            elif self._left_behind_at is None:
+                self._left_behind_at = now
+        return self._left_behind_at is not None and now > self._left_behind_at + _CUT_OFF_AFTER
 
     async def _watch_broker(self) -> None:
         while True:
-            if await self._runtime.redis.answers() != self._has_broker:
+            if await health.takes_messages(self._runtime.redis) != self._has_broker:
                 self._has_broker = not self._has_broker
                 self._heartbeat_now.set()
             await asyncio.sleep(_BROKER_CHECK_EVERY)
+
+    async def _diagnose_broker(self) -> None:
+        """The check logs what Redis refuses. Celery's consumer would only say that it is reconnecting."""
+        while True:
+            await asyncio.sleep(_DIAGNOSE_EVERY)
+            with suppress(RedisUnavailable):
+                await health.check(self._runtime.redis)
 
     async def _send_reports(self) -> None:
         while True:

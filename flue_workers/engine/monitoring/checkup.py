@@ -3,11 +3,15 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
+from datetime import date
 from typing import Literal, NamedTuple
 
 from pydantic_ai.models import Model, infer_model
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.wrapper import WrapperModel
 
 from flue_workers.app import App
+from flue_workers.coordination import health
 from flue_workers.coordination.link import RedisLink, RedisUnavailable
 from flue_workers.engine.monitoring import trace_export
 from flue_workers.engine.monitoring.metrics import DRIVE_PASSES, Metrics
@@ -59,7 +63,7 @@ async def _check_ledger(settings: Settings, app: App | None) -> AsyncIterator[Fi
         return
     try:
         revision, newest = await database.read(migrations.stored_revision), migrations.REVISIONS[-1]
-        yield Finding("ledger", "ok", f"{database.location} answers.")
+        yield Finding("ledger", "ok", f"{database.location} answers. {database.notice or ''}".strip())
         if revision == newest:
             yield Finding("schema", "ok", f"It is at {revision}.")
             async for finding in _check_workers(database, app):
@@ -94,14 +98,13 @@ async def _check_workers(database: Database, app: App | None) -> AsyncIterator[F
 
 async def _check_redis(settings: Settings, has_workers: bool) -> AsyncIterator[Finding]:
     try:
-        if not settings.redis_url:
-            raise SetupError("FLUE_REDIS_URL is not set. Give it a redis://, rediss:// or unix:// URL.")
-        link = RedisLink(settings.redis_url, settings.redis_prefix, quiet=True)
+        link = RedisLink(settings.required_redis_url(), settings.redis_prefix, quiet=True)
     except SetupError as error:
         yield _problem("redis", error)
         return
     try:
         await link.ask("PING")
+        await health.check(link)
         yield Finding("redis", "ok", f"{link.location} answers.")
         if not has_workers:
             yield Finding("beat", "skipped", "It needs a worker.")
@@ -113,9 +116,19 @@ async def _check_redis(settings: Settings, has_workers: bool) -> AsyncIterator[F
             )
             yield _problem("beat", f"No drive pass was seen in {_BEAT_PATIENCE} s", cure)
     except RedisUnavailable as error:
-        yield _problem("redis", error, "Start it, or correct FLUE_REDIS_URL.")
+        yield _problem("redis", error, _redis_cure(error, link))
     finally:
         await link.close()
+
+
+def _redis_cure(failure: RedisUnavailable, link: RedisLink) -> str:
+    if "ACL" in failure.cause:
+        return f"These rules work: {health.acl_rules(link)}"
+    if "maxmemory" in failure.cause:
+        return "Raise maxmemory, or free some."
+    if "read-only" in failure.cause:
+        return "Point FLUE_REDIS_URL at the primary."
+    return "Start it, or correct FLUE_REDIS_URL."
 
 
 async def _drive_is_passing(metrics: Metrics) -> bool:
@@ -142,4 +155,23 @@ def _check_models(app: App | None) -> Iterator[Finding]:
         except Exception as error:
             yield _problem("models", f"{name}: {error}")
         else:
-            yield Finding("models", "ok", f"{name}: {model.model_name} is configured. It was not called.")
+            yield from (_check_retirement(name, member) for member in _members(model))
+
+
+def _members(model: Model) -> list[Model]:
+    if isinstance(model, FallbackModel):
+        return [member for each in model.models for member in _members(each)]
+    return _members(model.wrapped) if isinstance(model, WrapperModel) else [model]
+
+
+def _check_retirement(agent: str, model: Model) -> Finding:
+    configured = f"{agent}: {model.model_name} is configured. It was not called."
+    if (deprecation := model.profile.get("deprecation")) is None:
+        return Finding("models", "ok", configured)
+    retires_on = deprecation.retirement_date
+    cure = f"Its provider suggests {deprecation.replacement}. " if deprecation.replacement else ""
+    cure += f"See {deprecation.source_url}"
+    if retires_on and retires_on <= date.today():
+        return _problem("models", f"{agent}: {model.model_name} was retired on {retires_on}", cure)
+    fate = f"retires on {retires_on}" if retires_on else "is deprecated"
+    return Finding("models", "ok", f"{configured} It {fate}. {cure}")

@@ -1,4 +1,4 @@
-"""What an agent's socket handlers and gate are given."""
+"""What an agent's socket handlers, gate and hooks are given."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -45,3 +45,27 @@ class GateRequest:
     headers: Mapping[str, str]
     query: Mapping[str, str]
     principal: Principal
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalRequest:
+    """A tool call that waits for an answer, as `@agent.may_answer` is shown it."""
+
+    #: `approval`, `result` for a call that waits for one, or `interrupted` for one that a crash cut off.
+    kind: str
+    tool_name: str
+    input: Any
+    #: The subject of whoever sent the message that led to the call.
+    asked_by: str | None
+    metadata: Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """What a client says to an `ApprovalRequest`."""
+
+    approved: bool
+    #: Arguments to run the call with instead, or None if it is not edited.
+    input: Mapping[str, Any] | None = None
+    result: Any = None
+    reason: str | None = None

@@ -1,8 +1,17 @@
 """How each request that the ledger turns down is put to a client: its status, its type and its words."""
 
+from typing import Any
+
 from flue_workers.errors import Refusal, invalid_request
 
 DELETED_REASON = "Sub-agent deleted"
+
+# Credentials
+
+
+def unauthorized(message: str, details: str = "") -> Refusal:
+    return Refusal(401, "unauthorized", message, details, headers={"WWW-Authenticate": "Bearer"})
+
 
 # Instances
 
@@ -99,6 +108,6 @@ def request_withdrawn() -> Refusal:
     return Refusal(409, "approval_conflict", "The submission ended before this request was answered.")
 
 
-def already_answered(*, approved: bool, expired: bool) -> Refusal:
+def already_answered(verdict: dict[str, Any], *, expired: bool) -> Refusal:
     message = "The request has expired." if expired else "The request already has a different answer."
-    return Refusal(409, "approval_conflict", message, meta={"approved": approved})
+    return Refusal(409, "approval_conflict", message, meta=verdict)

@@ -1,5 +1,6 @@
 """The one way in which a client's message is checked and admitted, whatever protocol carried it."""
 
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from fastapi import Request
@@ -32,6 +33,9 @@ class SendOptions(Wire):
     body: str
     uid: str | None = Field(None, description="Null only creates; a string only continues that instance.")
     initial_data: Any = None
+    context: Any = Field(
+        None, description="JSON that the agent reads as `me.context`, such as what is on screen."
+    )
     idempotency_key: str | None = Field(None, min_length=1, max_length=256)
     when_busy: BusyPolicy | None = Field(None, description="Overrides the agent's policy for this message.")
 
@@ -73,13 +77,15 @@ async def admit_message(request: Request, target: Target, sent: UserMessage | Si
 
 def admit_request(request: Request, target: Target, sent: UserMessage | Signal) -> AdmitRequest:
     """What the ledger is asked to store. Raises `Refusal` if the message is past a limit."""
-    message, limits = sent.message(), target.server.settings
+    message = replace(sent.message(), caller=target.access.principal.caller, context=sent.context)
+    limits = target.server.settings
     if len(message.attachments) > limits.max_attachments:
         raise invalid_request(f"A message has at most {limits.max_attachments} attachments.")
-    if len(dumps(sent.initial_data)) > limits.max_state_bytes:
-        raise Refusal(
-            413, "payload_too_large", f"`initialData` is larger than {limits.max_state_bytes} bytes."
-        )
+    for name, value in (("initialData", sent.initial_data), ("context", sent.context)):
+        if value is not None and len(dumps(value)) > limits.max_state_bytes:
+            raise Refusal(
+                413, "payload_too_large", f"`{name}` is larger than {limits.max_state_bytes} bytes."
+            )
     return AdmitRequest(
         agent=target.agent,
         message=message,
@@ -88,5 +94,6 @@ def admit_request(request: Request, target: Target, sent: UserMessage | Signal) 
         initial_data=sent.initial_data,
         only_new=sent.uid is None and "uid" in sent.model_fields_set,
         only_uid=sent.uid,
+        requester=target.requester,
         traceparent=request.headers.get("traceparent"),
     )

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import Any
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
@@ -11,6 +10,7 @@ from starlette.responses import RedirectResponse
 
 from flue_api.auth.middleware import AuthMiddleware
 from flue_api.http.failures import add_error_handlers
+from flue_api.openapi import complete_openapi
 from flue_api.routes import ROUTERS
 from flue_api.server import Server
 from flue_workers.app import App
@@ -29,6 +29,7 @@ def create_api(app: App, settings: Settings | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await server.runtime.lifespan.enter()
         yield
         await server.close()
 
@@ -43,7 +44,7 @@ def create_api(app: App, settings: Settings | None = None) -> FastAPI:
         telemetry={"tracing": False},
     )
     api.state.server = server
-    _document_credential(api)
+    complete_openapi(api)
     for router in ROUTERS:
         # On the routers, not the app, so that the middleware below can answer for a body that is too large.
         api.include_router(router, max_body_size=server.settings.max_body_bytes)
@@ -54,7 +55,7 @@ def create_api(app: App, settings: Settings | None = None) -> FastAPI:
         api.add_middleware(
             CORSMiddleware,
             allow_origins=origins,
-            allow_methods=["GET", "HEAD", "POST", "DELETE"],
+            allow_methods=["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"],
             allow_headers=["*"],
             allow_credentials=True,
             expose_headers=_EXPOSED,
@@ -65,15 +66,3 @@ def create_api(app: App, settings: Settings | None = None) -> FastAPI:
 async def _open_console() -> RedirectResponse:
     """The URL is relative, so that it works under any prefix."""
     return RedirectResponse("console/")
-
-
-def _document_credential(api: FastAPI) -> None:
-    """The middleware checks credentials for every route, so no route declares it."""
-    describe = api.openapi
-
-    def openapi() -> dict[str, Any]:
-        document = describe()
-        document["components"]["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
-        return document | {"security": [{"bearer": []}]}
-
-    api.openapi = openapi  # type: ignore[method-assign]

@@ -19,6 +19,8 @@ class Server:
         self._has_schema = False
 
     async def prepare(self) -> None:
+        """Called before each request, because an app that is mounted in another gets no startup event."""
+        await self.runtime.lifespan.enter()
         if not self._has_schema:
             await migrations.migrate(self.runtime.ledger)
             self._has_schema = True

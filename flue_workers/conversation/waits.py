@@ -5,7 +5,9 @@ from typing import Any, Literal
 
 from flue_workers.conversation.encoding import Json, present, timestamp
 
-WaitKind = Literal["approval", "result", "client", "interrupted", "delegation"]
+#: The kinds that a person or a client answers.
+RequestKind = Literal["approval", "result", "client", "interrupted"]
+WaitKind = Literal[RequestKind, "delegation"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Wait:
     answer: Json | None
     answered_by: str | None = None
     answered_at: float | None = None
+    #: The subject who sent the submission.
+    asked_by: str | None = None
 
     def request(self, *, seen_from: str) -> Json:
         """Its wire form. Call ids are unique only within an instance, so others are given the wait's id."""
@@ -51,6 +55,23 @@ class Wait:
             kind=self.call.kind,
             path=self.path,
             submissionId=self.submission_id,
+            askedBy=self.asked_by,
+            metadata=self.call.metadata or None,
             askedAt=timestamp(self.asked_at),
             expiresAt=self.expires_at and timestamp(self.expires_at),
         ) | {"input": self.call.input}
+
+    def verdict(self) -> Json:
+        """Which way it was answered, by whom and when."""
+        assert self.answer is not None
+        at = self.answered_at and timestamp(self.answered_at)
+        return present(approved=self.answer["approved"], by=self.answered_by, at=at)
+
+    def audit_record(self, *, seen_from: str) -> Json:
+        """The request with its answer. Its `input` is what the call was allowed to run with."""
+        assert self.answer is not None
+        record = self.request(seen_from=seen_from) | self.verdict()
+        record |= {name: self.answer[name] for name in ("reason", "result", "expired") if name in self.answer}
+        if self.answer["approved"] and "input" in self.answer:
+            record |= {"input": self.answer["input"], "edited": True, "originalInput": self.call.input}
+        return record

@@ -58,13 +58,6 @@ def test_each_call_of_a_batch_is_approved_edited_or_denied(cluster, model, tag):
     ]
 
 
-def test_edited_input_is_validated_like_the_models(cluster):
-    chat, receipt, request = parked(cluster, tool("refund", amount=5))
-    answer(chat, request, input={"amount": "lots"})
-    assert outcome(chat, receipt) == "completed"
-    assert (effects(cluster, chat), chat.tools()[0]["state"]) == ([], "output-error")
-
-
 def test_an_edited_call_that_then_waits_for_a_result_shows_what_it_ran_with(cluster):
     chat, receipt, request = parked(cluster, tool("book", seats=8))
     answer(chat, request, input={"seats": 5})

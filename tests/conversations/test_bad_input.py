@@ -6,6 +6,7 @@ import socket
 from http.client import HTTPResponse
 
 import pytest
+import schemathesis
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -273,4 +274,7 @@ def test_the_openapi_document_types_the_protocol(module_cluster):
         "user",
         "signal",
     }
+    schemathesis.openapi.from_dict(document).validate()
+    child = document["paths"]["/agents/{agent}/{name}/sub/{child_agent}/{child_name}/approvals"]
+    assert {"child_agent", "child_name"} < {each["name"] for each in child["parameters"]} and "get" in child
     assert http.get(f"{module_cluster.url}/docs").status_code == 200

@@ -63,6 +63,7 @@ async def log_in(connection):
         return None
     return Principal(
         tenant=cookies["tenant"],
+        subject=cookies.get("user"),
         scope=cookies.get("scope"),
         readonly="readonly" in cookies,
         expires_at=float(cookies["until"]) if "until" in cookies else None,

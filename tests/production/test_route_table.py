@@ -37,12 +37,16 @@ OPERATOR_ONLY = ("/admin/keys", "/admin/workers", "/metrics")
 BODIES = {
     U: {"kind": "user", "body": "hello"},
     U + "/approvals/{tool_call_id}": {"approved": True},
+    ("PATCH", U): {"title": "Renamed"},
     U + "/ai-sdk": {"messages": [{"id": "m", "role": "user", "parts": [{"type": "text", "text": "hello"}]}]},
     U + "/ag-ui": {"threadId": "t", "runId": "r", "messages": [{"id": "m", "role": "user", "content": "hi"}]},
     "/admin/keys": {"tenant": "another"},
 }
 #: Path parameters that the caller makes up. Any other names something that one tenant owns.
-CHOSEN = {"agent": "shop", "name": "front", "chat_id": "any", "leaf": "any"}
+OWNER = "ada"
+CHOSEN = {"agent": "shop", "name": "front", "chat_id": "any", "leaf": "any", "subject": OWNER}
+#: These serve any credential, each with what is its own.
+FOR_EVERYONE = ("/conversations",)
 
 
 class Route(NamedTuple):
@@ -66,11 +70,16 @@ def route_table():
 
 
 class Victim:
-    """A tenant with one of everything, and no work in motion."""
+    """A tenant whose user has one of everything, and no work in motion."""
 
     def __init__(self, cluster):
         self.cluster, self.tenant = cluster, Tenant(cluster)
         self.chat = chat = self.tenant.conversation(CHOSEN["agent"], CHOSEN["name"])
+        # Minted while the name was still free.
+        minted = http.post(f"{chat.url}/tokens", headers=self.login("bob"), json={"access": "write"})
+        self.early_token = minted.json()["token"]
+        with open_socket(chat.url, self.login(OWNER)) as socket:
+            socket.recv(PATIENCE)
         words = secrets.token_hex(8)
         chat.ask(f"{words} {STOCK}", attachments=[ATTACHMENT])
         failed = chat.send("fail=400")
@@ -84,6 +93,9 @@ class Victim:
             "key_id": self.tenant.key_id,
         }
         self.secrets = [words, self.tenant.name, parked["submissionId"], *self.ids.values()]
+
+    def login(self, subject):
+        return {"Cookie": f"tenant={self.tenant.name}; user={subject}"}
 
     def rows(self):
         own = f"(SELECT uid FROM flue_instances WHERE tenant = '{self.tenant.name}')"
@@ -104,7 +116,7 @@ class Victim:
                     return 200, socket.recv(PATIENCE) + socket.recv(PATIENCE)
                 except ConnectionClosed as closed:
                     return closed.rcvd.code - 4000, ""
-        body = BODIES.get(route.path) if route.method == "POST" else None
+        body = BODIES.get(route.path if route.method == "POST" else route)
         with http.stream(route.method, url, headers=headers, json=body) as response:
             return response.status_code, response.read().decode() if read else ""
 
@@ -143,6 +155,17 @@ def test_a_route_serves_its_owner_and_nobody_else(module_cluster, victim, route)
         refused["a read-only token"] = (403, reader)
     if is_operators:
         refused["the tenant's own key"] = (403, bearer(victim.tenant.key))
+    # The other users of the tenant, by each way in which a request can be theirs.
+    neighbours = {
+        "another user": victim.login("bob"),
+        "a key acting for another user": bearer(victim.tenant.key) | {"Flue-Subject": "bob"},
+        "another user's early token": bearer(victim.early_token),
+    }
+    if route.path.startswith(FOR_EVERYONE):
+        neighbours |= {who: refused.pop(who)[1] for who in ("a sibling's token", "a child's token")}
+        del refused["a read-only token"]
+    else:
+        refused |= {who: (403, headers) for who, headers in neighbours.items()}
     before = victim.rows()
 
     statuses = {who: victim.call(route, headers)[0] for who, (_, headers) in refused.items()}
@@ -154,10 +177,14 @@ def test_a_route_serves_its_owner_and_nobody_else(module_cluster, victim, route)
         status, text = victim.call(route, headers)
         assert status in (403, 404) if names_an_id or is_operators else status < 500
         assert not [secret for secret in [*victim.secrets, '"tea"'] if secret in text]
+    for headers in neighbours.values():
+        text = victim.call(route, headers)[1]
+        assert not [secret for secret in victim.secrets if secret in text]
     assert victim.rows() == before
 
     # The same request does work for its owner, so the refusals were not down to a malformed one.
-    owner = bearer(TOKEN if is_operators else victim.tenant.key)
+    is_users = not route.path.startswith("/admin")
+    owner = bearer(TOKEN) if is_operators else victim.login(OWNER) if is_users else bearer(victim.tenant.key)
     assert victim.call(route, owner, read=False)[0] < 300
     if route.path.startswith(U) and not route.writes:
         assert victim.call(route, reader, read=False)[0] < 300

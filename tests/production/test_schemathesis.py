@@ -20,6 +20,8 @@ def test_no_generated_request_gets_a_server_error(module_cluster):
     headers = bearer(TOKEN) | {"Flue-Tenant": tenant.name}
     document = http.get(f"{module_cluster.url}/openapi.json").json()
     operations = [each.ok() for each in schemathesis.openapi.from_dict(document).get_all_operations()]
+    # A child's routes are the same functions.
+    operations = [each for each in operations if "/sub/" not in each.path]
     chat = tenant.conversation()
     receipt = chat.send(STOCK, attachments=[ATTACHMENT])
     chat.wait(receipt)

@@ -5,54 +5,24 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
+from flue_api.auth.access import Access, forbidden
 from flue_api.auth.origins import require_known_origin, require_local
 from flue_workers.access import DEFAULT_TENANT, Principal, checked_tenant
-from flue_workers.address import Address
+from flue_workers.conversation.encoding import jsonable
 from flue_workers.definition import Handler
 from flue_workers.engine.calling import call
 from flue_workers.engine.periodic import Periodic
 from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import Refusal
 from flue_workers.ledger.cluster import keys
+from flue_workers.refusals import unauthorized
 
 _CHECK_EVERY = 1.0
-
-
-@dataclass(frozen=True)
-class Access:
-    principal: Principal
-    is_operator: bool = False
-    #: The key or browser token that it came from.
-    key_id: str | None = None
-
-    def require(self, address: Address, *, write: bool) -> None:
-        principal = self.principal
-        if principal.scope is not None and not Address.parse(principal.tenant, principal.scope).holds(
-            address
-        ):
-            raise forbidden("This credential is limited to another instance.")
-        if write and principal.readonly:
-            raise forbidden("This credential can only read.")
-
-    def require_tenant(self, *, write: bool) -> None:
-        """For what concerns a whole tenant."""
-        if self.principal.scope is not None:
-            raise forbidden("This credential is limited to one instance.")
-        if write and self.principal.readonly:
-            raise forbidden("This credential can only read.")
-
-    def require_operator(self) -> None:
-        if not self.is_operator:
-            raise forbidden("This needs the operator's token.")
-
-
-def forbidden(message: str) -> Refusal:
-    return Refusal(403, "forbidden", message)
 
 
 class Credentials:
@@ -65,32 +35,8 @@ class Credentials:
         self._checks = Periodic(self._check_revocations, _CHECK_EVERY, needed=lambda: self._in_use)
 
     async def authenticate(self, connection: HTTPConnection) -> Access:
-        secret, authorizer = _presented_secret(connection), self._runtime.app.authorizer
-        needs_no_credential = self._token is None and authorizer is None
-        if needs_no_credential:
-            require_local(connection)
-            require_known_origin(connection, self._runtime.settings.cors_origins)
-        if self._token and secrets.compare_digest(secret.encode(errors="replace"), self._token):
-            return _operator_access(connection)
-        if secret.startswith((keys.KEY_PREFIX, keys.TOKEN_PREFIX)):
-            if key := await self._runtime.read(keys.find, secret):
-                grant = Principal(tenant=key.tenant, scope=key.scope, readonly=bool(key.readonly))
-                return Access(grant, key_id=key.id)
-        elif needs_no_credential:
-            return _operator_access(connection)
-        elif authorizer is not None and (principal := await _run_login_hook(authorizer, connection)):
-            # A hook may go by a cookie, which a browser also sends for other sites' pages.
-            require_known_origin(connection, self._runtime.settings.cors_origins)
-            if principal.expires_at is None or principal.expires_at > time.time():
-                return Access(principal)
-        message = "The credential is missing, wrong, expired or revoked."
-        raise Refusal(
-            401,
-            "unauthorized",
-            message,
-            "Send `Authorization: Bearer <token>`.",
-            headers={"WWW-Authenticate": "Bearer"},
-        )
+        access, subject = await self._identify(connection), connection.headers.get("flue-subject")
+        return access if subject is None else _acting_for(access, subject)
 
     @contextmanager
     def until_lapsed(self, access: Access, on_lapse: Callable[[], None]) -> Iterator[None]:
@@ -111,6 +57,27 @@ class Credentials:
     async def close(self) -> None:
         await self._checks.close()
 
+    async def _identify(self, connection: HTTPConnection) -> Access:
+        secret, authorizer = _presented_secret(connection), self._runtime.app.authorizer
+        needs_no_credential = self._token is None and authorizer is None
+        if needs_no_credential:
+            require_local(connection)
+            require_known_origin(connection, self._runtime.settings.cors_origins)
+        if self._token and secrets.compare_digest(secret.encode(errors="replace"), self._token):
+            return _operator_access(connection)
+        if secret.startswith((keys.KEY_PREFIX, keys.TOKEN_PREFIX)):
+            if key := await self._runtime.read(keys.find, secret):
+                return Access(key.grant, "key" if key.grant.scope is None else "token", key.id, key.only_own)
+        elif needs_no_credential:
+            return _operator_access(connection)
+        elif authorizer is not None and (principal := await _run_login_hook(authorizer, connection)):
+            # A hook may go by a cookie, which a browser also sends for other sites' pages.
+            require_known_origin(connection, self._runtime.settings.cors_origins)
+            if principal.expires_at is None or principal.expires_at > time.time():
+                return Access(principal, "login")
+        message = "The credential is missing, wrong, expired or revoked."
+        raise unauthorized(message, "Send `Authorization: Bearer <token>`.")
+
     async def _check_revocations(self) -> None:
         in_use = dict(self._in_use)
         valid = await self._runtime.read(keys.still_valid, list(set(in_use.values())))
@@ -129,7 +96,17 @@ async def _run_login_hook(authorizer: Handler, connection: HTTPConnection) -> Pr
         raise Refusal(error.status_code, kind, str(error.detail), headers=dict(error.headers or {})) from None
     if answer and not isinstance(answer, Principal):
         raise TypeError(f"The authorize hook must return a Principal or None, not {type(answer).__name__}.")
-    return answer or None
+    # Claims are stored as JSON, so hooks and handlers see them in the form that tools will.
+    return replace(answer, claims=jsonable(dict(answer.claims))) if answer else None
+
+
+def _acting_for(access: Access, header: str) -> Access:
+    """A back end that names a user gets that user's reach, and no more."""
+    if not access.is_back_end:
+        raise forbidden("Only a tenant's key or the operator's token may send Flue-Subject.")
+    # Starlette decodes headers as Latin-1. Bytes that are not UTF-8 become surrogates, which are refused.
+    subject = header.encode("latin-1").decode(errors="surrogateescape")
+    return replace(access, principal=Principal(tenant=access.principal.tenant, subject=subject))
 
 
 def _presented_secret(connection: HTTPConnection) -> str:
@@ -144,4 +121,4 @@ def _presented_secret(connection: HTTPConnection) -> str:
 def _operator_access(connection: HTTPConnection) -> Access:
     """The operator may act in any tenant."""
     tenant = connection.headers.get("flue-tenant") or connection.query_params.get("tenant") or DEFAULT_TENANT
-    return Access(Principal(tenant=checked_tenant(tenant)), is_operator=True)
+    return Access(Principal(tenant=checked_tenant(tenant), staff=True), "operator")

@@ -1,13 +1,14 @@
 """What a route acts on, once the caller is known to be allowed to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Path, Request
 from starlette.requests import HTTPConnection
 
-from flue_api.auth.credentials import Access
+from flue_api.auth.access import Access
 from flue_api.http.bodies import JsonRoute
 from flue_api.http.models import ErrorEnvelope
 from flue_api.server import Server, server_of
@@ -15,12 +16,18 @@ from flue_workers.address import Address, is_storable
 from flue_workers.definition import AgentDefinition
 from flue_workers.engine.instance.gates import GatedRequest, pass_gates
 from flue_workers.engine.runtime import Runtime
-from flue_workers.errors import invalid_request, stream_not_found
-from flue_workers.ledger.instances import instances
+from flue_workers.errors import Refusal, invalid_request, stream_not_found
+from flue_workers.ledger.db.transaction import Transaction
+from flue_workers.ledger.instances import instances, ownership
+from flue_workers.ledger.instances.ownership import Requester
 from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.stream import Head
 
 INSTANCE = "/agents/{agent}/{name}"
+_CREATING = {("POST", ""), ("POST", "/run"), ("PUT", "/history")}
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def guarded_router(tag: str) -> APIRouter:
@@ -43,18 +50,46 @@ class Caller:
 
 @dataclass(frozen=True)
 class Target(Caller):
+    """An address that the request may reach.
+
+    The instance there can be deleted, and made again by someone else, while the request is under way.
+    So each method checks the owner of the instance that it finds.
+    """
+
+    connection: HTTPConnection
     address: Address
     agent: AgentDefinition
+    requester: Requester
+    #: An instance whose owner has been checked already.
+    checked_uid: str | None = None
 
     async def instance(self) -> InstanceRow:
         if (found := await self.runtime.read(instances.find, self.address)) is None:
             raise stream_not_found()
+        ownership.require_owner(found, self.requester)
         return found
 
     async def head(self) -> Head:
         if (found := await self.runtime.readers.head_at(self.address.key)) is None:
             raise stream_not_found()
+        is_checked = not self.requester.only_own or found.uid == self.checked_uid
+        if not is_checked and (await self.instance()).uid != found.uid:
+            raise stream_not_found()
         return found
+
+    async def write(
+        self, verb: Callable[Concatenate[Transaction, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run a verb that finds its instance by address. A user gets 404 if there is no root to own."""
+
+        def as_owner(tx: Transaction) -> T:
+            if self.requester.only_own:
+                if (root := instances.lock_at(tx, self.address.lineage()[0])) is None:
+                    raise stream_not_found()
+                ownership.require_owner(root, self.requester)
+            return verb(tx, *args, **kwargs)
+
+        return await self.runtime.write(as_owner)
 
 
 async def caller(request: Request) -> Caller:
@@ -62,20 +97,38 @@ async def caller(request: Request) -> Caller:
 
 
 async def reach(connection: HTTPConnection, address: Address, *, write: bool, creates: bool) -> Target:
-    """The one access check: what the credential allows, whether the path exists, and each parent's gate."""
+    """The one access check: the credential, the path, the owner and each parent's gate.
+
+    A request that `creates` goes on to a verb that checks the owner under the lock. For a root, which
+    no gate guards, that check is enough, and a message costs no extra query.
+    """
     server, access = server_of(connection), connection.scope["flue.access"]
-    access.require(address, write=write)
-    agent = server.runtime.app.route(address)[-1]
-    if len(address.hops) > 1:
+    requester = access.require(address, write=write)
+    agent, is_child, root = server.runtime.app.route(address)[-1], len(address.hops) > 1, None
+    if requester.only_own and (is_child or not creates):
+        root = await server.runtime.read(instances.find, address.lineage()[0])
+    if root is not None:
+        ownership.require_owner(root, requester)
+    if is_child:
         gated = GatedRequest(
             method=connection.scope.get("method", "WEBSOCKET"),
             headers=connection.headers,
             query=connection.query_params,
             principal=access.principal,
+            requester=requester,
             creates=creates,
         )
         await pass_gates(server.runtime, address, gated)
-    return Target(server, access, address, agent)
+    return Target(server, access, connection, address, agent, requester, root.uid if root else None)
+
+
+async def may_reach(connection: HTTPConnection, address: Address) -> bool:
+    """Whether the request may read the instance at `address`. Lists use it to leave out what it may not."""
+    try:
+        await reach(connection, address, write=False, creates=False)
+    except Refusal:
+        return False
+    return True
 
 
 async def _target(
@@ -84,7 +137,7 @@ async def _target(
     name: Annotated[str, Path(description="The instance's name, which the caller chooses.")],
 ) -> Target:
     write = request.method not in ("GET", "HEAD")
-    creates = request.method == "POST" and request.scope["path"].endswith("/agents/_/_")
+    creates = (request.method, request.scope["path"].rpartition("/agents/_/_")[2]) in _CREATING
     return await reach(request, request.scope["flue.address"], write=write, creates=creates)
 
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from flue_workers.conversation.settlements import Outcome
+from flue_workers.conversation.waits import RequestKind
 
 
 class Wire(BaseModel):
@@ -124,20 +125,32 @@ class ApprovalRequest(Wire):
     tool_call_id: str
     tool_name: str
     input: Any
-    kind: Literal["approval", "result", "interrupted"]
+    kind: RequestKind
     path: str
     submission_id: str
+    asked_by: str | None = None
     asked_at: str
     expires_at: str | None = None
-
-
-class Approvals(Wire):
-    approvals: list[ApprovalRequest]
+    metadata: dict[str, Any] | None = None
 
 
 class Answered(Wire):
     tool_call_id: str
     approved: bool
+    by: str | None = None
+    at: str | None = None
+
+
+class AuditRecord(ApprovalRequest, Answered):
+    reason: str | None = None
+    result: Any = None
+    expired: Literal[True] | None = None
+    edited: Literal[True] | None = None
+    original_input: Any = None
+
+
+class Approvals(Wire):
+    approvals: list[AuditRecord] | list[ApprovalRequest]
 
 
 class ChildSummary(Wire):

@@ -13,6 +13,7 @@ from flue_api.routes import (
     sending,
     sockets,
     submissions,
+    users,
 )
 
 ROUTERS = [
@@ -23,6 +24,7 @@ ROUTERS = [
         submissions,
         approvals,
         instances,
+        users,
         sockets,
         front_ends,
         keys,

@@ -1,21 +1,23 @@
 """Issuing and revoking credentials."""
 
-import time
-from typing import Literal
+from dataclasses import replace
+from typing import Any, Literal
 
 from fastapi import Response
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
-from flue_api.auth.credentials import forbidden
+from flue_api.auth.access import Access, forbidden
 from flue_api.auth.targets import INSTANCE, AsCaller, AtInstance, guarded_router, stored_id
 from flue_api.http.models import Wire
 from flue_api.http.responses import json_response
 from flue_workers.access import Principal, checked_tenant
-from flue_workers.conversation.encoding import timestamp
-from flue_workers.errors import Refusal
+from flue_workers.conversation.encoding import dumps, timestamp
+from flue_workers.errors import Refusal, invalid_request
 from flue_workers.ledger.cluster import keys
 
 router = guarded_router("Access")
+
+_MAX_CLAIMS_BYTES = 16 * 1024
 
 
 class KeyBody(Wire):
@@ -41,8 +43,15 @@ class Revoked(Wire):
 
 
 class TokenBody(Wire):
+    # A misspelt `subject` must not give a token that belongs to nobody.
+    model_config = ConfigDict(extra="forbid")
+
     access: Literal["read", "write"] = "read"
     expires_in: float = Field(900, gt=0, le=86_400, description="Seconds.")
+    subject: str | None = Field(None, description="The user that it is for. Needs a tenant's key.")
+    claims: dict[str, Any] | None = Field(
+        None, description="What is known of that user. Needs a tenant's key."
+    )
 
 
 class NewToken(Wire):
@@ -82,9 +91,24 @@ async def revoke_key(caller: AsCaller, key_id: str) -> Response:
 async def create_token(target: AtInstance, body: TokenBody | None = None) -> Response:
     """Make a short-lived token for a browser, limited to this instance and its subtree."""
     body, issuer = body or TokenBody(), target.access
-    if issuer.key_id is not None and issuer.principal.scope is not None:
+    if issuer.credential == "token":
         raise forbidden("A browser token cannot issue another.")
-    lifetime = min(body.expires_in, (issuer.principal.expires_at or float("inf")) - time.time())
-    grant = Principal(tenant=target.address.tenant, scope=target.address.path, readonly=body.access == "read")
-    token, secret = await target.runtime.write(keys.create_token, grant, lifetime, issuer.key_id)
+    grant = replace(_holder(issuer, body), scope=target.address.path, readonly=body.access == "read")
+    token, secret = await target.runtime.write(
+        keys.create_token, grant, body.expires_in, issuer.key_id, only_own=target.requester.only_own
+    )
     return json_response({"id": token.id, "token": secret, "expiresAt": timestamp(token.expires_at)}, 201)
+
+
+def _holder(issuer: Access, body: TokenBody) -> Principal:
+    """A login's token is that login's own. Only a back end may say whose a token is."""
+    own = issuer.principal
+    if not issuer.is_back_end:
+        if body.subject not in (None, own.subject) or body.claims not in (None, own.claims):
+            raise forbidden("A login's token has that login's subject and claims, and no others.")
+        return own
+    if own.subject is not None and body.subject not in (None, own.subject):
+        raise invalid_request("`subject` differs from the Flue-Subject header.")
+    if len(dumps(body.claims)) > _MAX_CLAIMS_BYTES:
+        raise Refusal(413, "payload_too_large", f"`claims` is larger than {_MAX_CLAIMS_BYTES} bytes.")
+    return Principal(tenant=own.tenant, subject=own.subject or body.subject, claims=body.claims or {})

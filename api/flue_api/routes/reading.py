@@ -7,6 +7,7 @@ from fastapi import Request, Response
 
 from flue_api.auth.targets import INSTANCE, AtInstance, Target, guarded_router, stored_id
 from flue_api.http import read_query
+from flue_api.http.downloads import file_response
 from flue_api.http.models import Chunk, HistoryPage, Snapshot
 from flue_api.http.read_query import ReadQuery
 from flue_api.http.responses import SAFETY_HEADERS, EventStream, json_response
@@ -67,13 +68,7 @@ async def read_attachment(target: AtInstance, attachment_id: str) -> Response:
         found := await target.runtime.read(stream.read_attachment, instance.uid, stored_id(attachment_id))
     ) is None:
         raise Refusal(404, "attachment_not_found", "This conversation has no such attachment.")
-    headers = {
-        **SAFETY_HEADERS,
-        "Content-Disposition": "inline",
-        "Content-Security-Policy": "sandbox",
-        "Cache-Control": "private, max-age=31536000, immutable",
-    }
-    return Response(found[1], headers=headers, media_type=found[0])
+    return file_response(found[1], found[0], None)
 
 
 async def _history(target: Target, head: Head, query: ReadQuery) -> Response:

@@ -1,11 +1,11 @@
 """Runs an agent's handlers and RPC methods. A client sees the text of an `RpcError`, and of nothing else."""
 
 import asyncio
-import inspect
 import logging
 from typing import Any
 
 from flue_api.sockets import frames, incoming
+from flue_api.sockets.arguments import BadArguments, validated
 from flue_api.sockets.outbox import Outbox
 from flue_workers.definition import AgentDefinition, Handler, RpcMethod
 from flue_workers.engine.calling import call
@@ -46,8 +46,8 @@ async def run_handler(function: Handler, me: LiveInstance, *args: Any) -> Any:
 async def answer(request: incoming.Call, me: LiveInstance, outbox: Outbox) -> None:
     try:
         function, streaming = _method(me.definition, request.method)
-        args = [_Stream(outbox, request), *request.args] if streaming else request.args
-        _check_arguments(request, function, args)
+        stream = [_Stream(outbox, request)] if streaming else []
+        args = [*stream, *_arguments(request, function, skip=1 + len(stream))]
         outbox.add(_result(request, await run_handler(function, me, *args)))
     except RpcError as error:
         outbox.add(frames.failure(request.id, str(error)))
@@ -60,14 +60,16 @@ def _method(agent: AgentDefinition, name: str) -> RpcMethod:
     raise RpcError(f"Method {name[:200]} {'is not callable' if is_known else 'does not exist'}")
 
 
-def _check_arguments(request: incoming.Call, function: Handler, args: list[Any]) -> None:
-    problem = request.error
+def _arguments(request: incoming.Call, function: Handler, *, skip: int) -> list[Any]:
     try:
-        inspect.signature(function).bind(None, *args)
-    except TypeError as error:
-        problem = str(error)
-    if problem is not None:
-        raise RpcError(f"Bad arguments for {request.method}: {problem}")
+        if request.error is not None:
+            raise BadArguments(request.error)
+        return validated(function, request.args, skip=skip)
+    except BadArguments as error:
+        raise RpcError(f"Bad arguments for {request.method}: {error}") from None
+    except Exception as error:
+        # An annotation that Pydantic cannot check. The call must not go ahead unchecked.
+        raise _internal_error(request.method, error) from None
 
 
 def _result(request: incoming.Call, value: Any) -> str:

@@ -19,9 +19,11 @@ async def connect(websocket: WebSocket, address: Address) -> Connection:
     if client is not None and any("gate" in agent.handlers for agent in agents[:-1]):
         # A gate that writes makes its own instance exist, which a refused client must not cause.
         await runtime.read(socket_clients.refuse_if_outlived, address, client)
-    await reach(websocket, address, write=False, creates=not principal.readonly)
+    target = await reach(websocket, address, write=False, creates=not principal.readonly)
     creatable = [agent.create_on_connect and not principal.readonly for agent in agents]
-    instance = await runtime.write(socket_clients.enter, address, client, creatable, limits.max_children)
+    instance = await runtime.write(
+        socket_clients.enter, address, client, creatable, limits.max_children, target.requester
+    )
     return Connection(websocket, instance, principal, limits.max_socket_queue_bytes)
 
 
@@ -35,4 +37,4 @@ async def current_instance(
     if (contents := await runtime.read(state.contents, connection.instance.uid)) is None:
         connection.outbox.close(*DELETED)
         return None
-    return LiveInstance(runtime, contents, readonly=readonly)
+    return LiveInstance(runtime, contents, caller=connection.principal.caller, readonly=readonly)

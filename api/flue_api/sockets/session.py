@@ -5,6 +5,8 @@ from contextlib import suppress
 
 from starlette.websockets import WebSocket
 
+from flue_api import client_state
+from flue_api.auth.access import Access
 from flue_api.http.failures import close_frame, refusal_for
 from flue_api.server import Server
 from flue_api.sockets import calls, frames, incoming, lookup
@@ -27,6 +29,7 @@ class SocketSession:
         self._server = server
         self._runtime = server.runtime
         self._websocket = websocket
+        self._access: Access = websocket.scope["flue.access"]
         self._connection = connection
         self._outbox = connection.outbox
         self._handlers = server.runtime.app.agents[connection.instance.agent].handlers
@@ -46,13 +49,10 @@ class SocketSession:
             await self._run_on_close()
 
     async def _read_frames(self) -> None:
-        access, throttle = (
-            self._websocket.scope["flue.access"],
-            Throttle(self._server.settings.max_frames_per_second),
-        )
+        throttle = Throttle(self._server.settings.max_frames_per_second)
         with (
             self._server.sockets.registered(self._connection),
-            self._server.credentials.until_lapsed(access, lambda: self._outbox.close(*_LAPSED)),
+            self._server.credentials.until_lapsed(self._access, lambda: self._outbox.close(*_LAPSED)),
         ):
             try:
                 await self._greet()
@@ -122,11 +122,11 @@ class SocketSession:
         try:
             if frame.error is not None:
                 raise ValueError(frame.error)
-            await me.replace_state(frame.state)
+            await client_state.replace_state(me, self._access, frame.state)
             known_version = me.state_version
         except ReadOnly as error:
             self._outbox.add(frames.state_error(str(error)))
-        except (RpcError, ValueError, InstanceDeleted):
+        except (Refusal, RpcError, ValueError, InstanceDeleted):
             self._outbox.add(frames.state_error("State update rejected"))
         finally:
             self._connection.release_state(known_version)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from flue_workers.access import Principal
 from flue_workers.address import Address
 from flue_workers.definition import Handler
-from flue_workers.engine.calling import call
+from flue_workers.engine.instance.hooks import allows
 from flue_workers.engine.instance.live_instance import LiveInstance
 from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import InstanceDeleted, Refusal, stream_not_found
 from flue_workers.handlers import GateRequest
-from flue_workers.ledger.instances import instances, state
+from flue_workers.ledger.instances import instances, ownership, state
+from flue_workers.ledger.instances.ownership import Requester
 from flue_workers.ledger.instances.state import Contents
 from flue_workers.ledger.rows import InstanceRow
 
@@ -24,6 +25,7 @@ class GatedRequest:
     headers: Mapping[str, str]
     query: Mapping[str, str]
     principal: Principal
+    requester: Requester
     #: Whether the request would create the instances that are missing on its way.
     creates: bool
 
@@ -41,20 +43,18 @@ async def pass_gates(runtime: Runtime, address: Address, gated: GatedRequest) ->
                 query=gated.query,
                 principal=gated.principal,
             )
-            answer = await _run_gate(runtime, parent, gate, request, creates=gated.creates)
-            if answer is not None and not answer:
+            if not await _run_gate(runtime, parent, gate, request, gated):
                 raise Refusal(403, "forbidden", f"{parent.path} does not let this request reach its child.")
 
 
 async def _run_gate(
-    runtime: Runtime, parent: Address, gate: Handler, request: GateRequest, *, creates: bool
-) -> object:
-    async def run(contents: Contents) -> object:
-        me = LiveInstance(runtime, contents)
-        with me.as_current():
-            return await call(gate, me, request)
+    runtime: Runtime, parent: Address, gate: Handler, request: GateRequest, gated: GatedRequest
+) -> bool:
+    async def run(contents: Contents) -> bool:
+        return await allows(gate, LiveInstance(runtime, contents, caller=gated.principal.caller), request)
 
     if contents := await runtime.read(state.contents_at, parent):
+        ownership.require_owner(contents.instance, gated.requester)
         return await run(contents)
     try:
         # A refusal should create nothing, so a missing parent is first shown to its gate as an empty one.
@@ -62,10 +62,14 @@ async def _run_gate(
             Contents(InstanceRow("", parent.tenant, parent.path, parent.agent, None, 0), None, None)
         )
     except InstanceDeleted:
-        if not creates:
+        if not gated.creates:
             raise stream_not_found() from None
     creatable = [agent.create_on_connect for agent in runtime.app.route(parent)]
     row, _ = await runtime.write(
-        instances.reach, parent, creatable, max_children=runtime.settings.max_children
+        instances.reach,
+        parent,
+        creatable,
+        max_children=runtime.settings.max_children,
+        requester=gated.requester,
     )
     return await run(Contents(row, None, None))

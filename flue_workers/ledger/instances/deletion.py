@@ -4,11 +4,13 @@ from sqlalchemy import Integer, bindparam, literal_column, select
 
 from flue_workers.address import Address
 from flue_workers.conversation.settlements import Settlement
+from flue_workers.ledger.cluster import keys
 from flue_workers.ledger.db.query import Query
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import Deleted, DriveDue
-from flue_workers.ledger.instances import instances
+from flue_workers.ledger.instances import instances, ownership
 from flue_workers.ledger.instances.instances import INSTANCE, instance_row
+from flue_workers.ledger.instances.ownership import ANYONE, Requester
 from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.schema import instances as table
 from flue_workers.ledger.submissions import fence, submissions, usage
@@ -41,13 +43,17 @@ def delete(tx: Transaction, top: InstanceRow) -> None:
             if instance.uid == top.uid and active.parent_id is not None:
                 waits.answer_delegation(tx, active, _DELETED)
     tx.delete(table, top.uid)
+    keys.revoke_within(tx, top.address)
     tx.effects += [Deleted([instance.uid for instance in subtree]), DriveDue()]
 
 
-def delete_at(tx: Transaction, address: Address, authority: Authority | None = None) -> bool:
+def delete_at(
+    tx: Transaction, address: Address, authority: Authority | None = None, *, requester: Requester = ANYONE
+) -> bool:
     """Delete what lives at `address`, if `authority` still stands. Returns whether anything did."""
     if authority is not None:
         fence.hold(tx, authority)
     if instance := instances.lock_at(tx, address):
+        ownership.require_owner(instance, requester)
         delete(tx, instance)
     return instance is not None

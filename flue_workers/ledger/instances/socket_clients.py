@@ -13,6 +13,7 @@ from flue_workers.address import Address
 from flue_workers.ledger.db.query import NOW, Query, bound
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import instances
+from flue_workers.ledger.instances.ownership import Requester
 from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.schema import socket_clients
 
@@ -68,10 +69,15 @@ def refuse_if_outlived(tx: Transaction, address: Address, client_id: str) -> Non
 
 
 def enter(
-    tx: Transaction, address: Address, client_id: str | None, creatable: list[bool], max_children: int
+    tx: Transaction,
+    address: Address,
+    client_id: str | None,
+    creatable: list[bool],
+    max_children: int,
+    requester: Requester,
 ) -> InstanceRow:
     """Find or create the instance that a socket asks for, and remember its client."""
-    instance, _ = instances.reach(tx, address, creatable, max_children=max_children)
+    instance, _ = instances.reach(tx, address, creatable, max_children=max_children, requester=requester)
     if client_id is not None:
         # Only under the lock is a racing delete sure to show. A refusal rolls back whatever was created.
         refuse_if_outlived(tx, address, client_id)

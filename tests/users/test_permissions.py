@@ -1,0 +1,111 @@
+"""Who may answer a request, set the state or pass a gate, and what RPC methods are given."""
+
+import pytest
+
+from tests.builders.helpers import answer, asked, tool
+from tests.sockets.client import CallFailed
+from tests.users import people
+from tests.users.people import answered, mint
+
+APP, TOKEN = people.APP, people.TOKEN
+REFUND = tool("refund", cents=500)
+
+
+def by_every_route(chat, request):
+    """The status of an approval by each protocol."""
+    call = request["toolCallId"]
+    part = {"type": "dynamic-tool", "toolName": "refund", "toolCallId": call, "input": request["input"]}
+    part |= {"state": "approval-responded", "approval": {"id": call, "approved": True}}
+    resume = [{"interruptId": f"int-{call}", "status": "resolved", "payload": {"approved": True}}]
+    bodies = {
+        f"/approvals/{call}": {"approved": True},
+        "/ai-sdk": {"messages": [{"id": "m", "role": "assistant", "parts": [part]}]},
+        "/ag-ui": {"threadId": "t", "runId": "r", "messages": [], "resume": resume},
+    }
+    return [chat.request("POST", path, json=body).status_code for path, body in bodies.items()]
+
+
+def test_by_default_a_customer_answers_only_as_asked(company, ada, meg):
+    chat = ada.chat()
+    receipt = chat.send(REFUND)
+    (request,) = asked(chat)
+    for customer in (chat, mint(chat), mint(company.back_end.at(chat)), mint(meg.at(chat))):
+        assert answer(customer, request, input={"cents": 50_000}).status_code == 403
+    # The input that was asked is no edit.
+    assert answer(chat, request, input={"cents": 500}).status_code == 200
+    chat.wait(receipt)
+    assert chat.tools()[0]["output"] == "refunded 500" and "edited" not in answered(chat)[0]
+
+
+def test_by_default_a_customer_cannot_supply_a_result(company, ada):
+    chat = ada.chat()
+    receipt = chat.send(tool("quote"))
+    (request,) = asked(chat)
+    assert answer(chat, request, result="free").status_code == 403
+    assert answer(company.back_end.at(chat), request, result="12 euros").status_code == 200
+    chat.wait(receipt)
+    (record,) = answered(chat)
+    assert (record["by"], record["result"]) == (company.key_id, "12 euros")
+
+
+def test_the_hook_decides_every_answer_by_every_route(company, ada, meg):
+    chat, own = ada.chat("bank"), meg.chat("bank")
+    receipt, _ = chat.send(REFUND), own.send(REFUND)
+    (request,) = asked(chat)
+    for refused in (chat, mint(chat), company.back_end.at(chat)):
+        assert by_every_route(refused, request) == [403] * 3
+    assert answer(own, *asked(own)).status_code == 403
+    assert answer(meg.at(chat), request, input={"cents": 1001}).status_code == 403
+    assert "managers_only of the agent 'bank' returned None" in ada.cluster.apis[0].log()
+    assert asked(chat) == [request]
+    assert by_every_route(mint(meg.at(chat)), request) == [200] * 3
+    assert chat.wait(receipt)["outcome"] == "completed"
+
+
+async def test_a_user_cannot_set_the_state_of_an_agent_with_a_model(company, ada, meg, sockets):
+    chat = ada.chat()
+    watcher = await sockets.open(chat)
+    for refused in (chat, meg.at(chat), mint(company.back_end.at(chat))):
+        client = await sockets.open(refused)
+        await client.set_state({"credit": 1000})
+        await client.until(lambda client=client: client.of_type("cf_agent_state_error"))
+    await (await sockets.open(company.back_end.at(chat))).set_state({"credit": 1})
+    await watcher.reaches({"credit": 1})
+    assert watcher.states == [{}, {"credit": 1}]
+
+    board = ada.chat("board")
+    watcher = await sockets.open(board)
+    await (await sockets.open(board)).set_state({"anything": 1})
+    await watcher.reaches({"anything": 1})
+
+
+async def test_the_hook_decides_which_changes_to_the_state_are_accepted(ada, sockets):
+    chat = ada.chat("bank")
+    watcher, client = await sockets.open(chat), await sockets.open(chat)
+    await client.set_state({"theme": "dark", "credit": 1000})
+    await client.set_state({"theme": "dark", "credit": 0})
+    await watcher.reaches({"theme": "dark", "credit": 0})
+    assert (len(watcher.states), len(client.of_type("cf_agent_state_error"))) == (2, 1)
+
+
+def test_only_true_passes_a_gate(ada):
+    board = ada.chat("board")
+    sent = [board.child("note", name).post("x").status_code for name in ("shut", "other", "truthy", "open")]
+    assert sent == [403, 403, 403, 202]
+    assert "door of the agent 'board' returned None, which refuses" in ada.cluster.apis[0].log()
+
+
+async def test_rpc_methods_get_their_caller_and_validated_arguments(ada, sockets):
+    client = await sockets.open(ada.chat("board"))
+    assert await client.call("caller") == ["ada", {"role": "customer"}]
+    assert await client.call("book", 2, {"order": 7}, "2030-01-07", "2030-01-08") == [3, 7, [1, 2]]
+    for args, place in (
+        (["two", {"order": 7}], "nights"),
+        ([2, {"order": None}], "page.order"),
+        ([2, {"order": 7}, "2030-01-07", "soon"], "days"),
+        ([2], "missing"),
+    ):
+        with pytest.raises(CallFailed, match=f"Bad arguments for book: {place}"):
+            await client.call("book", *args)
+    with pytest.raises(CallFailed, match="The server failed"):
+        await client.call("uncheckable", {})

@@ -13,10 +13,15 @@ from flue_workers.client.blocking import Conversation
 from flue_workers.client.chunks import Chunk
 from flue_workers.client.clients import AsyncClient, Client
 from flue_workers.client.conversation import AsyncConversation
-from flue_workers.client.errors import ApiError, ClientError, NotCompleted, Unreachable
+from flue_workers.client.errors import ApiError, ApprovalNeeded, ClientError, NotCompleted, Unreachable
 from flue_workers.client.models import (
+    AnsweredApproval,
     Approval,
     Attachment,
+    BrowserToken,
+    ConversationPage,
+    ConversationSummary,
+    Delay,
     Fork,
     Message,
     Page,
@@ -29,15 +34,21 @@ from flue_workers.client.models import (
 )
 
 __all__ = [
+    "AnsweredApproval",
     "ApiError",
     "Approval",
+    "ApprovalNeeded",
     "AsyncClient",
     "AsyncConversation",
     "Attachment",
+    "BrowserToken",
     "Chunk",
     "Client",
     "ClientError",
     "Conversation",
+    "ConversationPage",
+    "ConversationSummary",
+    "Delay",
     "Fork",
     "Message",
     "NotCompleted",

@@ -15,7 +15,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
+def run_to_end(coroutine: Coroutine[Any, Any, T]) -> T:
     try:
         coroutine.send(None)
     except StopIteration as finished:
@@ -28,7 +28,7 @@ def _call(
 ) -> Callable[Concatenate["Conversation", P], T]:
     @functools.wraps(method)
     def call(self: "Conversation", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return _finish(method(self._inner, *args, **kwargs))
+        return run_to_end(method(self._inner, *args, **kwargs))
 
     return call
 
@@ -41,11 +41,11 @@ def _iterate(
         items = method(self._inner, *args, **kwargs)
         try:
             while True:
-                yield _finish(items.asend(None))
+                yield run_to_end(items.asend(None))
         except StopAsyncIteration:
             return
         finally:
-            _finish(items.aclose())
+            run_to_end(items.aclose())
 
     return iterate
 
@@ -68,8 +68,12 @@ class Conversation:
     submission = _call(AsyncConversation.submission)
     attachment = _call(AsyncConversation.attachment)
     approvals = _call(AsyncConversation.approvals)
+    answered_approvals = _call(AsyncConversation.answered_approvals)
     approve = _call(AsyncConversation.approve)
     deny = _call(AsyncConversation.deny)
+    rename = _call(AsyncConversation.rename)
+    import_history = _call(AsyncConversation.import_history)
+    browser_token = _call(AsyncConversation.browser_token)
     delete = _call(AsyncConversation.delete)
 
     def child(self, agent: str, name: str) -> "Conversation":
@@ -77,5 +81,5 @@ class Conversation:
 
     def fork(self, name: str, message_id: str | None = None) -> Fork["Conversation"]:
         """See `AsyncConversation.fork`."""
-        made = _finish(self._inner.fork(name, message_id))
+        made = run_to_end(self._inner.fork(name, message_id))
         return Fork(Conversation(made.conversation), made.uid, made.submission_id)

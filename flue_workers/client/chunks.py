@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from flue_workers.client.models import Message, Settlement, Snapshot, Wire
+from flue_workers.client.models import Delay, Message, Settlement, Snapshot, Wire
 
 
 class Position(Wire):
@@ -60,6 +60,11 @@ class DataPart(Chunk):
     message_id: str
     name: str
     data: Any = None
+
+    @property
+    def delay(self) -> Delay | None:
+        """Set if this update says why the reply is waiting for its provider."""
+        return Delay.model_validate(self.data) if self.name == "delay" and self.data else None
 
 
 class MessageCompleted(Chunk):

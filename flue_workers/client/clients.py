@@ -1,13 +1,16 @@
 """The two clients. Each holds a connection pool, so make one and share it."""
 
 import asyncio
+import copy
 import time
+from dataclasses import replace
 from typing import Any, Self
 
 import httpx2
 
-from flue_workers.client.blocking import Conversation
-from flue_workers.client.conversation import AsyncConversation, segment
+from flue_workers.client.blocking import Conversation, run_to_end
+from flue_workers.client.conversation import AsyncConversation, given, segment
+from flue_workers.client.models import ConversationPage
 from flue_workers.client.transport import Transport
 
 RETRY_FOR = 60
@@ -37,6 +40,22 @@ class AsyncClient:
     def at(self, url: str) -> AsyncConversation:
         """The conversation at a full URL, or at a path under the base URL."""
         return AsyncConversation(self._transport, _resolve(self._base_url, url))
+
+    def as_user(self, subject: str) -> Self:
+        """A client that acts for that user, and shares this one's connections. Needs a tenant's key."""
+        client = copy.copy(self)
+        client._transport = _for_user(self._transport, subject)
+        return client
+
+    async def conversations(
+        self, *, agent: str | None = None, limit: int | None = None, cursor: str | None = None
+    ) -> ConversationPage:
+        """The caller's own conversations. Pass a page's `next` as `cursor` for more."""
+        return await _list(self._transport, self._base_url, given(agent=agent, limit=limit, cursor=cursor))
+
+    async def erase_user(self, subject: str) -> int:
+        """Delete what the user owns, and their tokens. Returns how many conversations that was."""
+        return await _erase(self._transport, self._base_url, subject)
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -70,6 +89,23 @@ class Client:
         """The conversation at a full URL, or at a path under the base URL."""
         return Conversation(AsyncConversation(self._transport, _resolve(self._base_url, url)))
 
+    def as_user(self, subject: str) -> Self:
+        """See `AsyncClient.as_user`."""
+        client = copy.copy(self)
+        client._transport = _for_user(self._transport, subject)
+        return client
+
+    def conversations(
+        self, *, agent: str | None = None, limit: int | None = None, cursor: str | None = None
+    ) -> ConversationPage:
+        """See `AsyncClient.conversations`."""
+        query = given(agent=agent, limit=limit, cursor=cursor)
+        return run_to_end(_list(self._transport, self._base_url, query))
+
+    def erase_user(self, subject: str) -> int:
+        """See `AsyncClient.erase_user`."""
+        return run_to_end(_erase(self._transport, self._base_url, subject))
+
     def close(self) -> None:
         self._http.close()
 
@@ -84,6 +120,23 @@ class Client:
 
     async def _sleep(self, seconds: float) -> None:
         time.sleep(seconds)
+
+
+def _for_user(transport: Transport, subject: str) -> Transport:
+    # A missing subject would leave the client with the whole tenant's reach.
+    if not isinstance(subject, str) or not subject or subject != subject.strip() or not subject.isprintable():
+        raise ValueError(f"A subject is printable text with no space at either end, not {subject!r}.")
+    return replace(transport, subject=subject)
+
+
+async def _list(transport: Transport, base_url: str, query: dict[str, Any]) -> ConversationPage:
+    response = await transport.request("GET", f"{base_url}/conversations", query=query)
+    return ConversationPage.model_validate(response.json())
+
+
+async def _erase(transport: Transport, base_url: str, subject: str) -> int:
+    response = await transport.request("DELETE", f"{base_url}/admin/users/{segment(subject)}")
+    return int(response.json()["conversations"])
 
 
 def _path(agent: str, name: str) -> str:

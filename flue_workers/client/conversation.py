@@ -1,5 +1,6 @@
 """Every operation on one conversation. The sync client runs this same code (see `blocking`)."""
 
+import json
 import math
 import time
 import uuid
@@ -10,11 +11,13 @@ from urllib.parse import quote
 
 from pydantic.alias_generators import to_camel
 
-from flue_workers.client.chunks import Chunk
-from flue_workers.client.errors import NotCompleted
+from flue_workers.client.chunks import Chunk, DataPart
+from flue_workers.client.errors import ApprovalNeeded, NotCompleted
 from flue_workers.client.models import (
+    AnsweredApproval,
     Approval,
     Attachment,
+    BrowserToken,
     Fork,
     Message,
     Page,
@@ -34,6 +37,7 @@ class SendOptions(TypedDict, total=False):
     when_busy: Literal["join", "queue", "interrupt", "reject"]
     uid: str | None  # None only creates; a string only continues that instance.
     initial_data: Any
+    context: Any  # JSON that the agent reads as `me.context`.
 
 
 class ApproveOptions(TypedDict, total=False):
@@ -69,7 +73,7 @@ class AsyncConversation:
         **options: Unpack[SendOptions],
     ) -> Receipt:
         """Tell the agent of an event, as opposed to something that a user said."""
-        extras = _given(attributes=attributes and dict(attributes), tagName=tag_name)
+        extras = given(attributes=attributes and dict(attributes), tagName=tag_name)
         return await self._admit({"kind": "signal", "type": type, "body": body, **extras}, options)
 
     async def ask(
@@ -80,8 +84,12 @@ class AsyncConversation:
         timeout: float | None = None,
         **options: Unpack[SendOptions],
     ) -> Reply:
-        """Send and wait. Raise `NotCompleted` if the submission fails or is aborted."""
-        reply = await self.wait(await self.send(text, attachments=attachments, **options), timeout=timeout)
+        """Send and wait. Raise `NotCompleted` if the submission fails or is aborted.
+
+        Raise `ApprovalNeeded` as soon as its reply, or one ahead of it, waits for a person.
+        """
+        receipt = await self.send(text, attachments=attachments, **options)
+        reply = await self._wait(receipt.submission_id, _deadline(timeout), waits_for_people=False)
         if reply.settlement.outcome != "completed":
             raise NotCompleted(reply)
         return reply
@@ -91,13 +99,7 @@ class AsyncConversation:
         submission_id, deadline = _id(submission), _deadline(timeout)
         if isinstance(submission, str):  # Fail on an unknown id, which would otherwise never settle.
             await self._get(f"/submissions/{segment(submission_id)}", deadline)
-        while True:
-            snapshot = Snapshot.model_validate(await self._get("", deadline, limit=PAGE_SIZE))
-            if settlement := snapshot.settlement(submission_id):
-                answered_by = settlement.answered_by_submission_id
-                return Reply(settlement, await self._response(answered_by, snapshot) if answered_by else None)
-            async for _ in self._stream(snapshot.offset, submission_id, deadline):
-                pass
+        return await self._wait(submission_id, deadline, waits_for_people=True)
 
     def stream(
         self,
@@ -124,7 +126,7 @@ class AsyncConversation:
 
     async def history(self, *, limit: int | None = None) -> Snapshot:
         """The transcript, or its newest `limit` messages."""
-        return Snapshot.model_validate(await self._get("", **_given(limit=limit)))
+        return Snapshot.model_validate(await self._get("", **given(limit=limit)))
 
     async def older(self, before: str, *, limit: int = PAGE_SIZE) -> Page:
         """The messages ahead of a page's `before` cursor."""
@@ -142,19 +144,45 @@ class AsyncConversation:
     async def approvals(self) -> list[Approval]:
         return [Approval.model_validate(item) for item in (await self._get("/approvals"))["approvals"]]
 
+    async def answered_approvals(self) -> list[AnsweredApproval]:
+        """Who answered each request, when, and with what."""
+        answered = (await self._get("/approvals", status="answered"))["approvals"]
+        return [AnsweredApproval.model_validate(item) for item in answered]
+
     async def approve(self, approval: Approval | str, **options: Unpack[ApproveOptions]) -> None:
         await self._answer(approval, {"approved": True, **options})
 
     async def deny(self, approval: Approval | str, reason: str | None = None) -> None:
-        await self._answer(approval, {"approved": False, **_given(reason=reason)})
+        await self._answer(approval, {"approved": False, **given(reason=reason)})
 
     async def fork(self, name: str, message_id: str | None = None) -> Fork["AsyncConversation"]:
         """Copy what has settled, or what came before an input. At a reply, its input is sent again."""
-        body = {"name": name, **_given(messageId=message_id)}
+        body = {"name": name, **given(messageId=message_id)}
         made = (await self._transport.request("POST", f"{self.url}/fork", body=body, repeatable=False)).json()
         # Built from our own URL, because a server behind a proxy may not know its public one.
         branch = AsyncConversation(self._transport, f"{self.url.rpartition('/')[0]}/{segment(name)}")
         return Fork(branch, made["uid"], made.get("submissionId"))
+
+    async def rename(self, title: str) -> None:
+        await self._transport.request("PATCH", self.url, body={"title": title})
+
+    async def import_history(self, messages: str | bytes | Sequence[Mapping[str, Any]]) -> None:
+        """Create the conversation from Pydantic AI's message JSON, as `all_messages_json()` gives it."""
+        body = {"messages": json.loads(messages) if isinstance(messages, str | bytes) else list(messages)}
+        await self._transport.request("PUT", f"{self.url}/history", body=body, repeatable=False)
+
+    async def browser_token(
+        self,
+        access: Literal["read", "write"] = "read",
+        *,
+        expires_in: float | None = None,
+        subject: str | None = None,
+        claims: Mapping[str, Any] | None = None,
+    ) -> BrowserToken:
+        """A short-lived token for this conversation and its children."""
+        body = given(access=access, expiresIn=expires_in, subject=subject, claims=claims and dict(claims))
+        response = await self._transport.request("POST", f"{self.url}/tokens", body=body)
+        return BrowserToken.model_validate(response.json())
 
     async def delete(self) -> None:
         await self._transport.request("DELETE", self.url, repeatable=False)
@@ -167,6 +195,20 @@ class AsyncConversation:
     async def _answer(self, approval: Approval | str, body: Mapping[str, object]) -> None:
         call_id = approval if isinstance(approval, str) else approval.tool_call_id
         await self._transport.request("POST", f"{self.url}/approvals/{segment(call_id)}", body=body)
+
+    async def _wait(self, submission_id: str, deadline: float, *, waits_for_people: bool) -> Reply:
+        while True:
+            snapshot = Snapshot.model_validate(await self._get("", deadline, limit=PAGE_SIZE))
+            if settlement := snapshot.settlement(submission_id):
+                answered_by = settlement.answered_by_submission_id
+                return Reply(settlement, await self._response(answered_by, snapshot) if answered_by else None)
+            if not waits_for_people:
+                for message in snapshot.messages:
+                    _raise_if_asking(submission_id, message.data.get("approvals"))
+            async with aclosing(self._stream(snapshot.offset, submission_id, deadline)) as updates:
+                async for chunk in updates:
+                    if not waits_for_people and isinstance(chunk, DataPart) and chunk.name == "approvals":
+                        _raise_if_asking(submission_id, chunk.data)
 
     async def _stream(self, cursor: str, until: str | None, deadline: float) -> AsyncGenerator[Chunk, None]:
         async with aclosing(follow(self._transport, self.url, cursor, deadline)) as updates:
@@ -193,7 +235,14 @@ def segment(name: str) -> str:
     return name.replace(".", "%2E") if name in (".", "..") else quote(name, safe="")
 
 
-def _given(**fields: Any) -> dict[str, Any]:
+def _raise_if_asking(submission_id: str, requests: Any) -> None:
+    """A request for a result is left to whatever system will send it."""
+    approvals = [Approval.model_validate(each) for each in requests or ()]
+    if asking := [each for each in approvals if each.kind != "result"]:
+        raise ApprovalNeeded(submission_id, asking)
+
+
+def given(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flue_workers.client.models import Reply
+from flue_workers.client.models import Approval, Reply
 
 
 class ClientError(Exception):
@@ -35,3 +35,15 @@ class NotCompleted(ClientError):
         settlement = self.reply.settlement
         reason = f": {settlement.error.message}" if settlement.error else ""
         return f"Submission {settlement.submission_id} {settlement.outcome}{reason}"
+
+
+class ApprovalNeeded(ClientError):
+    """The reply cannot go on until a person answers `approvals`. Do so, then `wait(submission_id)`."""
+
+    def __init__(self, submission_id: str, approvals: list[Approval]) -> None:
+        super().__init__(submission_id, approvals)
+        self.submission_id, self.approvals = submission_id, approvals
+
+    def __str__(self) -> str:
+        tools = ", ".join(approval.tool_name for approval in self.approvals)
+        return f"Submission {self.submission_id} is waiting for approval of: {tools}"

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 Outcome = Literal["completed", "failed", "aborted"]
@@ -43,6 +43,18 @@ class Settlement(Wire):
     timestamp: datetime
     error: SettlementError | None = None
     answered_by_submission_id: str | None = None
+    #: Set if the model stopped before it was done: "length" or "content_filter".
+    finish_reason: str | None = None
+
+
+class Delay(Wire):
+    """Why a reply is waiting for its provider, and when the next try is due."""
+
+    reason: str
+    message: str
+    tries: int
+    seconds: float
+    retry_at: datetime
 
 
 class Part(Wire):
@@ -60,6 +72,11 @@ class Part(Wire):
     id: str | None = None
     media_type: str | None = None
     filename: str | None = None
+    #: For a tool call: whether its approver changed `original_input` to `input`, or it was denied or expired.
+    edited: bool = False
+    original_input: Any = None
+    denied: bool = False
+    expired: bool = False
 
 
 class Message(Wire):
@@ -86,6 +103,16 @@ class Message(Wire):
         return {
             part.type.removeprefix("data-"): part.data for part in self.parts if part.type.startswith("data-")
         }
+
+    @property
+    def files(self) -> list[Part]:
+        """Its file parts. A conversation's `attachment(part.id)` gives the bytes."""
+        return [part for part in self.parts if part.type == "file"]
+
+    @property
+    def delay(self) -> Delay | None:
+        """Set while the reply waits for its provider."""
+        return Delay.model_validate(delay) if (delay := self.data.get("delay")) else None
 
 
 class Page(Wire):
@@ -125,9 +152,48 @@ class Approval(Wire):
     tool_call_id: str
     tool_name: str
     input: Any = None
-    kind: Literal["approval", "result", "interrupted"] = "approval"
+    kind: Literal["approval", "result", "interrupted", "client"] = "approval"
     path: str | None = None
     submission_id: str | None = None
+    asked_by: str | None = None
+    expires_at: datetime | None = None
+    metadata: dict[str, Any] = {}
+
+
+class AnsweredApproval(Approval):
+    """One entry of the audit trail. `input` is what the call was allowed to run with."""
+
+    approved: bool
+    by: str | None = None
+    at: datetime | None = None
+    reason: str | None = None
+    result: Any = None
+    edited: bool = False
+    original_input: Any = None
+    expired: bool = False
+
+
+class ConversationSummary(Wire):
+    path: str
+    agent: str
+    name: str
+    uid: str
+    title: str | None = None
+    status: Literal["idle", "queued", "running", "waiting"]
+    active_at: datetime
+
+
+class ConversationPage(Wire):
+    """The most recently active first. `next` is the cursor for more, if there are any."""
+
+    conversations: list[ConversationSummary]
+    next: str | None = None
+
+
+class BrowserToken(Wire):
+    id: str
+    token: str = Field(repr=False)
+    expires_at: datetime
 
 
 @dataclass(frozen=True)
@@ -150,6 +216,15 @@ class Reply:
         """The structured output, as JSON values, of an agent that has an output type."""
         return self.data.get("output")
 
+    @property
+    def files(self) -> list[Part]:
+        return self.message.files if self.message else []
+
+    @property
+    def finish_reason(self) -> str | None:
+        """Set if the text is cut short: "length" or "content_filter"."""
+        return self.settlement.finish_reason
+
 
 @dataclass(frozen=True)
 class Fork(Generic[C]):
@@ -162,7 +237,7 @@ class Fork(Generic[C]):
 
 @dataclass(frozen=True)
 class Attachment:
-    """An image or a PDF to send with a message."""
+    """A file of any type to send with a message."""
 
     content: bytes = field(repr=False)
     media_type: str
@@ -171,15 +246,14 @@ class Attachment:
     @classmethod
     def from_file(cls, path: str | Path) -> Self:
         path = Path(path)
-        if not (media_type := mimetypes.guess_type(path.name)[0]):
-            raise ValueError(
-                f"Cannot tell the media type of {path.name}. Use Attachment(content, media_type)."
-            )
+        media_type = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
         return cls(path.read_bytes(), media_type, path.name)
 
     def to_wire(self) -> dict[str, str]:
+        # Flue's own server knows only the first two kinds.
+        is_image, is_pdf = self.media_type.startswith("image/"), self.media_type == "application/pdf"
         return {
-            "type": "image" if self.media_type.startswith("image/") else "document",
+            "type": "image" if is_image else "document" if is_pdf else "file",
             "data": base64.b64encode(self.content).decode(),
             "mimeType": self.media_type,
             **({"filename": self.filename} if self.filename else {}),

@@ -26,6 +26,8 @@ class Transport:
     sleep: Callable[[float], Awaitable[None]]
     token: str | None = field(repr=False)
     retry_for: float
+    #: The user that a back end acts for.
+    subject: str | None = None
 
     async def request(
         self,
@@ -38,7 +40,11 @@ class Transport:
         deadline: float = math.inf,
     ) -> httpx2.Response:
         """A request that is not `repeatable` is retried only if it cannot have had an effect."""
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        headers = httpx2.Headers(
+            {"Authorization": f"Bearer {self.token}"} if self.token else {}, encoding="utf-8"
+        )
+        if self.subject is not None:
+            headers["Flue-Subject"] = self.subject
         content = None
         if body is not None:
             headers["Content-Type"] = "application/json"

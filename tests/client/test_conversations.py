@@ -2,11 +2,13 @@
 
 import asyncio
 import inspect
+import pickle
 
 import pytest
 
 from flue_workers.client import (
     ApiError,
+    ApprovalNeeded,
     AsyncClient,
     AsyncConversation,
     Attachment,
@@ -140,3 +142,37 @@ def test_fork_child_and_delete(clerk, tag):
     clerk.delete()
     with pytest.raises(ApiError, match="stream_not_found"):
         clerk.history()
+
+
+def test_ask_raises_as_soon_as_a_person_is_needed(clerk):
+    with pytest.raises(ApprovalNeeded, match="refund") as first:
+        clerk.ask(REFUND)
+    with pytest.raises(ApprovalNeeded) as behind:
+        clerk.ask("tokens=2", when_busy="queue")
+    assert pickle.loads(pickle.dumps(behind.value)).approvals == first.value.approvals
+    clerk.approve(*first.value.approvals, input={"amount": 3})
+    assert clerk.wait(behind.value.submission_id).text == words(2)
+    (record,) = clerk.answered_approvals()
+    assert (record.by, record.input, record.original_input) == ("operator", {"amount": 3}, {"amount": 7})
+    assert clerk.ask("tokens=1").text == words(1)
+
+
+def test_a_back_end_acts_for_its_users(module_cluster, client, tag):
+    subject = f"zoë/{tag}"
+    zoe, bob = client.as_user(subject), client.as_user("bob")
+    for name in ("a", "b"):
+        zoe.conversation("clerk", tag + name).ask("tokens=1", context={"page": name})
+    zoe.conversation("clerk", tag + "a").rename("First")
+    newest = zoe.conversations(limit=1)
+    (older,) = zoe.conversations(cursor=newest.next).conversations
+    assert (newest.conversations[0].name, older.title, older.status) == (tag + "b", "First", "idle")
+    with pytest.raises(ApiError, match="403"):
+        bob.at(older.path).history()
+    with pytest.raises(ValueError, match="subject"):
+        client.as_user(None)
+
+    with Client(module_cluster.url, token=zoe.at(older.path).browser_token().token) as page:
+        assert len(page.at(older.path).history().messages) == 2
+        assert client.erase_user(subject) == 2
+        with pytest.raises(ApiError, match="401"):
+            page.at(older.path).history()

@@ -42,6 +42,11 @@ class AsyncioWorker(Worker):
         # For a Unix socket, the "host name" is the whole URL with its password.
         if isinstance(broker := stats.get("broker"), dict):
             broker["hostname"] = maybe_sanitize_url(broker["hostname"])
+            # These hold the Sentinels' password.
+            options = broker.get("transport_options") or {}
+            broker["transport_options"] = {
+                name: options[name] for name in options if name != "sentinel_kwargs"
+            }
         return stats
 
     def install_platform_tweaks(self, worker: Any) -> None:

@@ -5,6 +5,7 @@ from starlette.requests import HTTPConnection
 from flue_api.auth.credentials import Credentials
 from flue_api.sockets.broker import Broker
 from flue_workers.app import App
+from flue_workers.coordination.health import RedisHealth
 from flue_workers.engine.runtime import Runtime
 from flue_workers.ledger import migrations
 from flue_workers.settings import Settings
@@ -16,6 +17,7 @@ class Server:
         self.runtime = Runtime(app, settings)
         self.credentials = Credentials(self.runtime)
         self.sockets = Broker(self.runtime)
+        self.redis_health = RedisHealth(self.runtime.redis)
         self._has_schema = False
 
     async def prepare(self) -> None:
@@ -32,6 +34,7 @@ class Server:
     async def close(self) -> None:
         await self.sockets.close()
         await self.credentials.close()
+        await self.redis_health.close()
         await self.runtime.close()
 
 

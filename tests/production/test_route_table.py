@@ -37,6 +37,7 @@ OPERATOR_ONLY = ("/admin/keys", "/admin/workers", "/metrics")
 BODIES = {
     U: {"kind": "user", "body": "hello"},
     U + "/approvals/{tool_call_id}": {"approved": True},
+    ("PUT", U + "/history"): {"messages": []},
     ("PATCH", U): {"title": "Renamed"},
     U + "/ai-sdk": {"messages": [{"id": "m", "role": "user", "parts": [{"type": "text", "text": "hello"}]}]},
     U + "/ag-ui": {"threadId": "t", "runId": "r", "messages": [{"id": "m", "role": "user", "content": "hi"}]},
@@ -185,6 +186,8 @@ def test_a_route_serves_its_owner_and_nobody_else(module_cluster, victim, route)
     # The same request does work for its owner, so the refusals were not down to a malformed one.
     is_users = not route.path.startswith("/admin")
     owner = bearer(TOKEN) if is_operators else victim.login(OWNER) if is_users else bearer(victim.tenant.key)
+    if route.method == "PUT":  # It only creates.
+        chat.request("DELETE")
     assert victim.call(route, owner, read=False)[0] < 300
     if route.path.startswith(U) and not route.writes:
         assert victim.call(route, reader, read=False)[0] < 300

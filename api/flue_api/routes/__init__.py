@@ -5,6 +5,7 @@ from flue_api.routes import (
     approvals,
     front_ends,
     health,
+    history,
     instances,
     keys,
     metrics,
@@ -21,6 +22,7 @@ ROUTERS = [
     for module in (
         sending,
         reading,
+        history,
         submissions,
         approvals,
         instances,

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Text, bindparam, cast, select, tuple_
 
+from flue_workers.conversation.encoding import storable
+from flue_workers.conversation.inputs import Message
 from flue_workers.ledger.db.query import Query
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import instances
@@ -12,6 +14,8 @@ from flue_workers.ledger.instances.instances import INSTANCE, instance_row
 from flue_workers.ledger.rows import InstanceRow, Status
 from flue_workers.ledger.schema import instances as table
 from flue_workers.ledger.schema import submissions
+
+_TITLE_LENGTH = 80
 
 
 class Position(NamedTuple):
@@ -75,6 +79,13 @@ def page(
         for row in rows
         if owner in (None, row["owner"])
     ]
+
+
+def default_title(message: Message) -> str | None:
+    """The start of what the user wrote, or else the name of their first file."""
+    named = (file.filename for file in message.attachments if file.filename)
+    text = " ".join(message.body[: _TITLE_LENGTH * 10].split()) or next(named, "")
+    return None if message.signal else storable(text[:_TITLE_LENGTH]) or None
 
 
 def rename(tx: Transaction, uid: str, title: str) -> bool:

@@ -1,0 +1,78 @@
+"""Importing a conversation."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import Body, Request, Response
+from pydantic import ConfigDict, Field, ValidationError
+from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter
+
+from flue_api.auth.targets import INSTANCE, AtInstance, guarded_router, public_url
+from flue_api.http.failures import validation_refusal
+from flue_api.http.models import Wire
+from flue_api.http.responses import json_response
+from flue_workers.conversation.encoding import Json, dumps, well_formed_json
+from flue_workers.engine.agent.importing import imported
+from flue_workers.errors import invalid_request
+from flue_workers.ledger.instances import imports
+
+router = guarded_router("Conversations")
+
+_MAX_MESSAGES = 5000
+_EXAMPLE = {"messages": [{"kind": "request", "parts": [{"part_kind": "user-prompt", "content": "Hello"}]}]}
+
+
+class HistoryBody(Wire):
+    model_config = ConfigDict(extra="forbid")
+
+    messages: list[dict[str, Any]] = Field(
+        max_length=_MAX_MESSAGES,
+        fail_fast=True,
+        description="As Pydantic AI's `all_messages_json()` gives them.",
+    )
+
+
+class Created(Wire):
+    uid: str
+    path: str
+    stream_url: str
+
+
+@router.put(INSTANCE + "/history", status_code=201, response_model=Created)
+async def import_history(
+    request: Request, target: AtInstance, body: Annotated[HistoryBody, Body(examples=[_EXAMPLE])]
+) -> Response:
+    """Create the conversation from a history, with no model call. One that exists gets 409."""
+    runtime, address = target.runtime, target.address
+    if target.agent.model_loop is None:
+        raise invalid_request(f"The agent {address.agent!r} has no model, so it has no conversation.")
+    trusts_tools = target.access.is_back_end or not target.access.is_customer
+    # A long history takes a second or so, for which the event loop must not stop.
+    history = await asyncio.to_thread(_converted, body.messages, trusts_tools)
+    # As for a message: a root has nobody to spawn it.
+    creatable = [
+        not depth or agent.create_on_connect for depth, agent in enumerate(runtime.app.route(address))
+    ]
+    instance = await runtime.write(
+        imports.create,
+        address,
+        creatable,
+        history,
+        target.requester,
+        max_children=runtime.settings.max_children,
+    )
+    url = public_url(request, request.scope.get("root_path", "") + address.path)
+    return json_response(
+        {"uid": instance.uid, "path": address.path, "streamUrl": url}, 201, {"Location": url}
+    )
+
+
+def _converted(given: list[Json], trusts_tools: bool) -> imports.Imported:
+    messages: list[ModelMessage] = []
+    for at, each in enumerate(given):
+        try:
+            messages += ModelMessagesTypeAdapter.validate_json(dumps([well_formed_json(each)]))
+        except ValidationError as error:
+            first = error.errors(include_url=False, include_input=False)[0]
+            raise validation_refusal([{**first, "loc": first["loc"][1:]}], "messages", str(at)) from None
+    return imported(messages, trusts_tools=trusts_tools)

@@ -3,7 +3,7 @@
 from pydantic_ai import Agent, ModelRetry
 
 from flue_workers import App, current
-from tests.support.refunds import add, model, refund
+from tests.support.refunds import Verdict, add, model, refund
 
 clerk = Agent(model)
 clerk.tool_plain(add)
@@ -32,6 +32,7 @@ def refuse_drafts(text: str) -> str:
 app = App()
 desk = app.agent("clerk", clerk)
 app.agent("helper", clerk, parents=["clerk"])
+app.agent("judge", Agent(model, output_type=Verdict, description="Scores an essay."))
 
 
 @desk.gate

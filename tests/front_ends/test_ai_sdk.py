@@ -9,9 +9,9 @@ from tests.support import HOLD, chat_stream, until, words
 REFUND = 'tool=refund:{"amount":5}'
 
 
-@pytest.fixture(autouse=True)
-def _open_chat(js):
-    js("chat = await openChat(url, token)")
+@pytest.fixture(autouse=True, params=["ai", "ai7"])
+def _open_chat(js, request):
+    js("aiPackage = name; chat = await openChat(url, token)", name=request.param)
 
 
 def text_of(message):

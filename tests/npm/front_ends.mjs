@@ -1,10 +1,9 @@
 // Holds one front-end client and runs the statements that a Python test sends it, one JSON line each.
 import { createInterface } from "node:readline";
 import { HttpAgent } from "@ag-ui/client";
-import * as ai from "ai";
 
 // What `useChat` does, with plain state in place of React's.
-class Chat extends ai.AbstractChat {
+const chatClass = (ai) => class extends ai.AbstractChat {
   constructor({ messages, ...options }) {
     const state = {
       status: "ready",
@@ -16,14 +15,17 @@ class Chat extends ai.AbstractChat {
     };
     super({ ...options, state });
   }
-}
+};
 
 const scope = {
+  // The package that `openChat` uses: "ai" is version 6, and "ai7" is version 7.
+  aiPackage: "ai",
   async openChat(url, token) {
+    const ai = await import(globalThis.aiPackage);
     const headers = { Authorization: `Bearer ${token}` };
     const stored = await (await fetch(`${url}/ai-sdk/messages`, { headers })).json();
     const counting = (...request) => fetch(...request).finally(() => chat.responses++);
-    const chat = new Chat({
+    const chat = new (chatClass(ai))({
       messages: stored.length ? await ai.validateUIMessages({ messages: stored }) : [],
       transport: new ai.DefaultChatTransport({ api: `${url}/ai-sdk`, headers, fetch: counting }),
       sendAutomaticallyWhen: ai.lastAssistantMessageIsCompleteWithApprovalResponses,

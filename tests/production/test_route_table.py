@@ -39,6 +39,7 @@ BODIES = {
     U + "/approvals/{tool_call_id}": {"approved": True},
     ("PUT", U + "/history"): {"messages": []},
     ("PATCH", U): {"title": "Renamed"},
+    U + "/run": {"body": "hello"},
     U + "/ai-sdk": {"messages": [{"id": "m", "role": "user", "parts": [{"type": "text", "text": "hello"}]}]},
     U + "/ag-ui": {"threadId": "t", "runId": "r", "messages": [{"id": "m", "role": "user", "content": "hi"}]},
     "/admin/keys": {"tenant": "another"},

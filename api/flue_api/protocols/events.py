@@ -67,6 +67,12 @@ class ToolFinished:
 
 
 @dataclass
+class FileAdded:
+    index: int
+    file: Json
+
+
+@dataclass
 class DataChanged:
     """A data part, which replaces any earlier one of that name."""
 
@@ -77,6 +83,13 @@ class DataChanged:
 @dataclass
 class Parked:
     """Right now, the reply cannot go on until these requests are answered."""
+
+    requests: list[Json]
+
+
+@dataclass
+class Blocked:
+    """Right now, the message is queued behind another reply, which waits for these requests."""
 
     requests: list[Json]
 
@@ -102,8 +115,10 @@ Event = (
     | TextRetracted
     | ToolsCalled
     | ToolFinished
+    | FileAdded
     | DataChanged
     | Parked
+    | Blocked
     | Settled
     | ReadFailed
 )

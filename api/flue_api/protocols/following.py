@@ -1,4 +1,4 @@
-"""A live read of one stream, whatever protocol it is then written in."""
+"""Reads of one stream, whatever protocol it is then written in."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -31,3 +31,12 @@ async def follow(caller: Caller, head: Head, after: int, *, idle_after: float) -
                     after, idle_at = page.offset, loop.time() + idle_after
                 else:
                     await feed.wait_past(after, idle_at - loop.time())
+
+
+async def stored_pages(caller: Caller, head: Head, after: int) -> AsyncGenerator[Page]:
+    """Every page after `after` up to `head`. There is at least one."""
+    while True:
+        yield (page := await caller.runtime.readers.page(head, after))
+        if page.up_to_date:
+            return
+        after = page.offset

@@ -1,9 +1,10 @@
 """Questions about a transcript's messages and parts that several protocols ask."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from flue_workers.conversation.closing import APPROVALS
-from flue_workers.conversation.encoding import Json, well_formed_json
+from flue_workers.conversation.encoding import Json, well_formed, well_formed_json
 from flue_workers.engine.agent.deferrals import denial_text
 
 TOOL = "dynamic-tool"
@@ -16,6 +17,27 @@ def visible(messages: Iterable[Json]) -> list[Json]:
     return shown
 
 
+def count_texts(parts: list[Json]) -> int:
+    return sum(part["type"] in TEXTS for part in parts)
+
+
+def text(reply: Json, start: int = 0) -> str:
+    """The reply's text from the part at `start` on, without its reasoning."""
+    texts = [at for at, part in enumerate(reply["parts"]) if at >= start and part["type"] == "text"]
+    pieces = (piece for at in texts for piece in (separator_before(reply, at), reply["parts"][at]["text"]))
+    return well_formed("".join(list(pieces)[1:]))
+
+
+def separator_before(reply: Json, index: int) -> str:
+    """A text part starts a paragraph, unless it carries on from one that was cut off."""
+    earlier = (at for at in range(index - 1, -1, -1) if reply["parts"][at]["type"] == "text")
+    return "" if str(next(earlier, None)) in reply.get("metadata", {}).get("cutOff", {}) else "\n\n"
+
+
+def data(reply: Json, name: str) -> Any:
+    return next((part["data"] for part in reply["parts"] if part["type"] == f"data-{name}"), None)
+
+
 def is_open(call: Json) -> bool:
     return bool(call["state"] == "input-available")
 
@@ -26,7 +48,7 @@ def was_denied(call: Json) -> bool:
 
 def open_requests(reply: Json) -> list[Json]:
     """What the reply, or a sub-agent that works for it, is waiting to be answered."""
-    return next((part["data"] for part in reply["parts"] if part["type"] == f"data-{APPROVALS}"), [])
+    return data(reply, APPROVALS) or []
 
 
 def own_calls(reply: Json, kind: str) -> list[Json]:

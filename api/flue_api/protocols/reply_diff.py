@@ -7,14 +7,17 @@ from typing import Any
 from flue_api.protocols.events import (
     DataChanged,
     Event,
+    FileAdded,
     TextDelta,
     TextEnded,
     TextStarted,
     ToolFinished,
     ToolsCalled,
 )
-from flue_api.protocols.parts import TEXTS, TOOL, is_open
+from flue_api.protocols.parts import TEXTS, TOOL, count_texts, is_open
 from flue_workers.conversation.encoding import Json, well_formed, well_formed_json
+
+_NOTHING = object()
 
 
 class ReplyDiff:
@@ -25,13 +28,15 @@ class ReplyDiff:
         self._sent_length = 0
         self._calls: set[str] = set()
         self._results: set[str] = set()
+        self._files: set[str] = set()
         self._data: dict[str, Any] = {}
 
     def mark_sent(self, parts: list[Json], *, except_results: Container[str] = ()) -> None:
         """Record that the client already has these first parts of the reply."""
         calls = [part for part in parts if part["type"] == TOOL]
-        self._ended_texts = sum(part["type"] in TEXTS for part in parts)
+        self._ended_texts = count_texts(parts)
         self._calls = {call["toolCallId"] for call in calls}
+        self._files = {part["id"] for part in parts if part["type"] == "file"}
         self._results = {
             call["toolCallId"]
             for call in calls
@@ -41,7 +46,7 @@ class ReplyDiff:
     def retract(self, parts: list[Json]) -> Iterator[Event]:
         """The reply has lost its latest text, and these parts are left."""
         yield from self.end_text()
-        self._ended_texts = min(self._ended_texts, sum(part["type"] in TEXTS for part in parts))
+        self._ended_texts = min(self._ended_texts, count_texts(parts))
 
     def changes(self, parts: list[Json]) -> Iterator[Event]:
         texts = 0
@@ -52,6 +57,8 @@ class ReplyDiff:
                 for index, part in group:
                     if (texts := texts + 1) > self._ended_texts:
                         yield from self._text_changes(index, part, is_last=part is parts[-1])
+            elif kind == "file":
+                yield from self._new_files(dict(group))
             elif kind.startswith("data-"):
                 yield from self._data_changes(kind.removeprefix("data-"), next(group)[1]["data"])
 
@@ -83,8 +90,14 @@ class ReplyDiff:
                 self._results.add(call["toolCallId"])
                 yield ToolFinished(index, well_formed_json(call))
 
+    def _new_files(self, files: dict[int, Json]) -> Iterator[Event]:
+        for index, file in files.items():
+            if file["id"] not in self._files:
+                self._files.add(file["id"])
+                yield FileAdded(index, well_formed_json(file))
+
     def _data_changes(self, name: str, value: Any) -> Iterator[Event]:
-        # Each chunk brings a new object, so identity tells a change without comparing large values.
-        if name not in self._data or self._data[name] is not value:
-            self._data[name] = value
+        sent, self._data[name] = self._data.get(name, _NOTHING), value
+        # Identity first, so that a large value is not compared at every token.
+        if sent is not value and sent != value:
             yield DataChanged(well_formed(name), well_formed_json(value))

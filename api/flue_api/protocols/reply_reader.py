@@ -7,6 +7,7 @@ from itertools import groupby
 from flue_api.auth.targets import Caller
 from flue_api.http.failures import refusal_for
 from flue_api.protocols.events import (
+    Blocked,
     Event,
     Opened,
     Parked,
@@ -17,8 +18,8 @@ from flue_api.protocols.events import (
     TextRetracted,
     Translator,
 )
-from flue_api.protocols.following import follow
-from flue_api.protocols.parts import open_requests
+from flue_api.protocols.following import follow, stored_pages
+from flue_api.protocols.parts import count_texts, open_requests
 from flue_api.protocols.reply_diff import ReplyDiff
 from flue_api.protocols.view import View
 from flue_workers.conversation.encoding import Json, well_formed_json
@@ -39,18 +40,31 @@ class ReplyReader:
         self._caller = caller
         self._reported_requests: list[Json] = []
 
-    async def read(self, translator: Translator[T]) -> AsyncGenerator[list[T]]:
-        """The translation of each page of the stream. In silence, an empty list comes every few seconds."""
+    async def run(self, translator: Translator[T], *, until: int | None = None) -> None:
+        """Read for a translator that only keeps state."""
+        async with aclosing(self.read(translator, until=until)) as pages:
+            async for _ in pages:
+                pass
+
+    async def read(self, translator: Translator[T], *, until: int | None = None) -> AsyncGenerator[list[T]]:
+        """The translation of each page of the stream. In silence, an empty list comes every few seconds.
+
+        It ends with the submission or when the translator is done. With `until`, it waits for nothing
+        and ends at that batch.
+        """
         yield _translated([Opened(self.reply)], translator)
         if self.submission_id is None:
             return
-        view = self.view
-        pages = follow(self._caller, Head(view.uid, view.offset), view.offset, idle_after=_IDLE_SECONDS)
+        uid, offset = self.view.uid, self.view.offset
+        if until is None:
+            pages = follow(self._caller, Head(uid, offset), offset, idle_after=_IDLE_SECONDS)
+        else:
+            pages = stored_pages(self._caller, Head(uid, until), offset)
         try:
             async with aclosing(pages):
                 async for page in pages:
                     yield _translated(self._page_events(page, self.submission_id), translator)
-                    if translator.is_done:
+                    if translator.is_done or (page.up_to_date and until is not None):
                         return
             refusal = Refusal(
                 503, "stream_ended", "The stream ended before the reply did. Reconnect to resume it."
@@ -61,25 +75,29 @@ class ReplyReader:
 
     def _page_events(self, page: Page, submission_id: str) -> Iterator[Event]:
         # Batch by batch, so that a later reader gets the same events as a live one, however pages fall.
-        for _, batch in groupby(page.chunks, lambda chunk: chunk["position"]["batch"]):
+        for number, batch in groupby(page.chunks, lambda chunk: chunk["position"]["batch"]):
+            self.view.offset = number
             for chunk in batch:
                 yield from self._apply(chunk)
             yield from self._changes(submission_id)
         if not page.chunks:
             yield from self._changes(submission_id)
-        self.view.offset = page.offset
         # Short of the stream's end, a request may have been answered already.
-        if page.up_to_date and self.reply is not None:
-            requests, reported = open_requests(self.reply), self._reported_requests
+        if page.up_to_date and (running := self.view.transcript.reply) is not None:
+            requests, reported = open_requests(running), self._reported_requests
             self._reported_requests = requests
             if requests and requests != reported:
-                yield Parked(well_formed_json(requests))
+                yield (Parked if self.reply else Blocked)(well_formed_json(requests))
 
     def _apply(self, chunk: Json) -> Iterator[Event]:
+        before = self.view.transcript.reply
         self.view.transcript.apply(chunk)
-        if self.reply and chunk["type"] == "message-appended" and chunk["message"]["id"] == self.reply["id"]:
-            yield from self.diff.retract(chunk["message"]["parts"])
-            yield TextRetracted(chunk["message"])
+        if self.reply and before and chunk["type"] == "message-appended":
+            # A reply is also replaced whole to add a file or to mark a call, which takes no text away.
+            after = chunk["message"]
+            if after["id"] == self.reply["id"] and count_texts(after["parts"]) < count_texts(before["parts"]):
+                yield from self.diff.retract(after["parts"])
+                yield TextRetracted(after)
 
     def _changes(self, submission_id: str) -> Iterator[Event]:
         had_begun, self.reply = self.reply is not None, self.view.reply_to(submission_id)

@@ -13,6 +13,7 @@ from flue_api.protocols.events import Event, Translator
 from flue_api.protocols.front_ends.ag_ui_request import INTERRUPT_PREFIX, Approval
 from flue_api.protocols.parts import TOOL, is_open, own_calls, visible
 from flue_api.protocols.reply_reader import ReplyReader
+from flue_api.protocols.urls import file_url
 from flue_workers.conversation.encoding import Json, dumps, present, well_formed_json
 
 _ENCODER = EventEncoder()
@@ -73,6 +74,11 @@ class RunStream(Translator[str]):
                     content=_result_text(call),
                     role="tool",
                 )
+            case events.FileAdded(index, file):
+                shown = _file_activity(self._id(index), file, self._url)
+                yield core.ActivitySnapshotEvent(
+                    message_id=shown["id"], activity_type=shown["activityType"], content=shown["content"]
+                )
             case events.DataChanged(name, value):
                 yield core.CustomEvent(name=name, value=value)
             case events.Parked():
@@ -111,18 +117,22 @@ class RunStream(Translator[str]):
             )
 
     def _settled(self, settlement: Json) -> BaseEvent:
+        # AG-UI has no field of its own for a finish reason.
+        reason = settlement.get("finishReason")
+        why: Json = {"metadata": {"finishReason": reason}} if reason else {}
         match settlement["outcome"]:
             case "completed":
-                return self._finished(core.RunFinishedSuccessOutcome())
+                return self._finished(core.RunFinishedSuccessOutcome(), **why)
             case "aborted":
                 # A client from before 1.0 states no version, and refuses this outcome.
                 knows_it = self._run.protocol_version is not None
                 return self._finished(core.RunFinishedCancelledOutcome() if knows_it else None)
-        return core.RunErrorEvent(message=settlement["error"]["message"], code=settlement["error"]["type"])
+        error = settlement["error"]
+        return core.RunErrorEvent(message=error["message"], code=error["type"], **why)
 
-    def _finished(self, outcome: Any) -> BaseEvent:
-        self.is_done = True
-        return core.RunFinishedEvent(thread_id=self._run.thread_id, run_id=self._run.run_id, outcome=outcome)
+    def _finished(self, outcome: Any, **more: Any) -> BaseEvent:
+        self.is_done, run = True, self._run
+        return core.RunFinishedEvent(thread_id=run.thread_id, run_id=run.run_id, outcome=outcome, **more)
 
 
 def _call_events(message_id: str, call: Json) -> Iterator[BaseEvent]:
@@ -158,7 +168,7 @@ def _stored_messages(messages: list[Json], url: str) -> list[Json]:
             stored.append({"id": message["id"], "role": "user", "content": plain})
         else:
             for at, part in enumerate(message["parts"]):
-                stored += _reply_messages(f"{message['id']}.{at}", part)
+                stored += _reply_messages(f"{message['id']}.{at}", part, url)
     return stored
 
 
@@ -167,16 +177,24 @@ def _content(part: Json, url: str) -> Json:
         return {"type": "text", "text": part["text"]}
     return {
         "type": "image" if part["mediaType"].startswith("image/") else "document",
-        "source": {"type": "url", "value": f"{url}/attachments/{part['id']}", "mimeType": part["mediaType"]},
+        "source": {"type": "url", "value": file_url(url, part), "mimeType": part["mediaType"]},
         "metadata": present(filename=part.get("filename")),
     }
 
 
-def _reply_messages(part_id: str, part: Json) -> Iterator[Json]:
+def _file_activity(part_id: str, file: Json, url: str) -> Json:
+    """An assistant's message holds only text here."""
+    content = present(url=file_url(url, file), mediaType=file["mediaType"], filename=file.get("filename"))
+    return {"id": part_id, "role": "activity", "activityType": "file", "content": content}
+
+
+def _reply_messages(part_id: str, part: Json, url: str) -> Iterator[Json]:
     if part["type"] == "text":
         yield {"id": part_id, "role": "assistant", "content": part["text"]}
     elif part["type"] == "reasoning":
         yield {"id": part_id, "role": "reasoning", "content": part["text"]}
+    elif part["type"] == "file":
+        yield _file_activity(part_id, part, url)
     elif part["type"] == TOOL:
         call_id, function = part["toolCallId"], {"name": part["toolName"], "arguments": dumps(part["input"])}
         calls = [{"id": call_id, "type": "function", "function": function}]

@@ -3,26 +3,29 @@
 from collections.abc import Iterator, Set
 
 from pydantic_ai.ui.vercel_ai import response_types as chunks
-from pydantic_ai.ui.vercel_ai.response_types import BaseChunk
+from pydantic_ai.ui.vercel_ai.response_types import BaseChunk, FinishReason
 
 from flue_api.protocols import events
 from flue_api.protocols.events import Event, Translator
 from flue_api.protocols.parts import TOOL, own_calls, visible, was_denied
 from flue_api.protocols.reply_reader import ReplyReader
 from flue_api.protocols.sse import data_frame
+from flue_api.protocols.urls import file_url
 from flue_workers.conversation.encoding import Json, dumps, loads, present
 
 HEADERS = {"x-vercel-ai-ui-message-stream": "v1"}
 #: Version 7 reads all that version 6 does.
 _SDK_VERSION = 6
+_FINISH_REASONS: dict[str, FinishReason] = {"length": "length", "content_filter": "content-filter"}
 
 
 class UIMessageStream(Translator[str]):
     """Sends a reply from its start under its stored id, which makes the client replace its own copy."""
 
-    def __init__(self, reader: ReplyReader, known_calls: Set[str] = frozenset()) -> None:
-        """A client that answers a call goes on writing to its copy, which has `known_calls`."""
+    def __init__(self, reader: ReplyReader, url: str, known_calls: Set[str] = frozenset()) -> None:
+        """`url` is the instance's. A client that answers a call adds to its copy, which has `known_calls`."""
         self._reader = reader
+        self._url = url
         self._known_calls = known_calls
         self._has_step = False
         self._step_called_tools = bool(known_calls)
@@ -57,6 +60,8 @@ class UIMessageStream(Translator[str]):
                 yield from map(_call_chunk, calls.values())
             case events.ToolFinished(_, call):
                 yield _result_chunk(call)
+            case events.FileAdded(_, file):
+                yield chunks.FileChunk(url=file_url(self._url, file), media_type=file["mediaType"])
             case events.DataChanged(name, value):
                 yield chunks.DataChunk(type=f"data-{name}", id=name, data=value)
             case events.Parked():
@@ -89,17 +94,18 @@ class UIMessageStream(Translator[str]):
         if self._step_called_tools:
             # `sendAutomaticallyWhen` would send a message again if its last step held finished calls.
             yield from self._enter_step()
+        reason = _FINISH_REASONS.get(settlement.get("finishReason", ""))
         match settlement["outcome"]:
             case "completed":
-                yield from self._end(chunks.FinishChunk(finish_reason="stop"))
+                yield from self._end(chunks.FinishChunk(finish_reason=reason or "stop"))
             case "aborted":
                 yield from self._end(chunks.AbortChunk(reason=settlement["error"]["message"]))
             case _:
-                yield from self._fail(settlement["error"]["message"])
+                yield from self._fail(settlement["error"]["message"], reason)
 
-    def _fail(self, message: str) -> Iterator[BaseChunk]:
+    def _fail(self, message: str, reason: FinishReason = None) -> Iterator[BaseChunk]:
         yield chunks.ErrorChunk(error_text=message)
-        yield from self._end(chunks.FinishChunk(finish_reason="error"))
+        yield from self._end(chunks.FinishChunk(finish_reason=reason or "error"))
 
     def _end(self, last: BaseChunk) -> Iterator[BaseChunk]:
         self.is_done = True
@@ -144,7 +150,7 @@ def stored_messages(messages: list[Json], url: str) -> list[Json]:
 
 def _stored_part(part: Json, asking: set[str], url: str) -> Json:
     if part["type"] == "file":
-        source = f"{url}/attachments/{part['id']}"
+        source = file_url(url, part)
         return present(type="file", mediaType=part["mediaType"], filename=part.get("filename"), url=source)
     if part["type"].startswith("data-"):
         return part | {"id": part["type"].removeprefix("data-")}

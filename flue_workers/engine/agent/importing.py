@@ -64,6 +64,9 @@ def imported(messages: Sequence[ModelMessage], *, trusts_tools: bool = False) ->
             batch = input_batch(turn.id, stored := message.stored())
             batch.chunks[0]["message"]["timestamp"] = timestamp(turn.prompt.timestamp.timestamp())
             memory.insert(0, ModelRequest([prompt_part(message.body, stored["files"])]))
+        elif memory:
+            # Some providers refuse a history that the user does not begin.
+            memory.insert(0, ModelRequest([prompt_part("", [])]))
         reply = _shown_reply(turn, history.attachments)
         earlier = [[0, remembered]] if remembered else []
         batch.notes.append({"type": "history", "messages": [*earlier, *map(dump_message, memory)]})

@@ -1,8 +1,10 @@
 """Redis still answers, but will not do the work: it has been demoted, is full, or has an ACL."""
 
 import re
+from contextlib import suppress
 from types import SimpleNamespace
 
+import httpx2
 import pytest
 from celery import Celery
 
@@ -11,7 +13,7 @@ from flue_workers.coordination.link import RedisLink
 from flue_workers.pool.broker import broker_configuration
 from tests.faults.site import ending, reasons
 from tests.production.servers import PASSWORD, QUOTED_PASSWORD, Sentinel
-from tests.support import ROOT, Proxy, RedisServer, free_port, until, words
+from tests.support import ROOT, Proxy, RedisServer, free_port, http, until, words
 
 [DOCUMENTED_ACL] = re.findall(
     r"ACL SETUSER flue on >PASSWORD (.*)", (ROOT / "docs/operations.md").read_text()
@@ -37,10 +39,23 @@ def limit_memory(server, limit):
         redis.config_set("maxmemory", limit)
 
 
+def degraded(site):
+    return http.get(f"{site.url}/readyz").raise_for_status().json().get("degraded", "")
+
+
 def test_the_documented_acl_allows_everything(site):
     assert acl_rules(RedisLink(site.redis_url, "flue:")) == DOCUMENTED_ACL
     site.assert_sound(site.chat())
-    assert site.run("doctor").exit_code == 0
+    assert site.run("doctor").exit_code == 0 and not degraded(site)
+    port = free_port()
+    flower = site.spawn("flower", site.app, "--port", port, env={"FLOWER_BASIC_AUTH": "me:mine"})
+
+    def workers_in_flower():
+        with suppress(httpx2.TransportError):
+            return http.get(f"http://127.0.0.1:{port}/api/workers?status=1", auth=("me", "mine")).json()
+
+    flower.wait_until(workers_in_flower, "Flower to hear from the worker")
+    flower.terminate()
     with site.redis.client() as redis:
         assert redis.acl_log() == []
 
@@ -60,6 +75,7 @@ def test_a_refusal_is_named_and_work_goes_on_once_it_is_cured(site, spoil, cause
     spoil(site.redis)
     try:
         receipt = chat.send("tokens=3")
+        until(lambda: cause in degraded(site), "/readyz to name the cause")
         doctor = site.run("doctor")
         assert doctor.exit_code == 1 and cause in doctor.log() and cure in doctor.log()
         until(lambda: cause in site.workers[0].log(), "the worker to name the cause")
@@ -68,6 +84,7 @@ def test_a_refusal_is_named_and_work_goes_on_once_it_is_cured(site, spoil, cause
         limit_memory(site.redis, 0)
         allow(site.redis, DOCUMENTED_ACL)
     assert ending(chat, receipt) == "completed"
+    until(lambda: not degraded(site))
     site.assert_sound(chat)
 
 
@@ -118,5 +135,5 @@ def test_work_follows_a_sentinel_failover(open_site, model, tag):
             inspect = Celery(set_as_current=False, **broker_configuration(url, "flue:")).control.inspect(
                 limit=1
             )
-            shown = f"{until(inspect.conf)} {site.logs()}"
+            shown = f"{until(inspect.stats)} {until(inspect.conf)} {site.logs()}"
             assert not [secret for secret in (PASSWORD, QUOTED_PASSWORD, "watchword") if secret in shown]

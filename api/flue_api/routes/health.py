@@ -5,6 +5,7 @@ from fastapi import APIRouter, Request, Response
 from flue_api.http.models import ErrorEnvelope, Wire
 from flue_api.http.responses import json_response
 from flue_api.server import server_of
+from flue_workers.conversation.encoding import present
 from flue_workers.ledger.cluster import workers
 
 router = APIRouter(tags=["Health"])
@@ -18,6 +19,8 @@ class Health(Wire):
 class Readiness(Wire):
     ready: bool
     workers: int
+    #: What is wrong with Redis, if anything is.
+    degraded: str | None = None
 
 
 @router.get("/healthz", response_model=Health, openapi_extra=_PUBLIC)
@@ -35,4 +38,5 @@ async def readyz(request: Request) -> Response:
     await server.prepare()
     await server.runtime.ledger.check_writable()
     live = [each for each in await server.runtime.read(workers.all_workers) if each.takes_work]
-    return json_response({"ready": True, "workers": len(live)})
+    degraded = await server.redis_health.problem()
+    return json_response(present(ready=True, workers=len(live), degraded=degraded))

@@ -83,6 +83,7 @@ class Settings(BaseSettings):
     # Workers
     processes: Count | None = None
     slots: Count = 1000
+    max_process_bytes: Count = 2048 * MEBIBYTE
     lease: Seconds = 3
     shutdown_grace: Seconds = 25
     hard_limit_grace: Seconds = 1

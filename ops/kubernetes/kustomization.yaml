@@ -23,6 +23,7 @@ configMapGenerator:
       - APP=examples/assistant.py
       - FLUE_PROCESSES=2
       - FLUE_SLOTS=250
+      - FLUE_MAX_PROCESS_BYTES=734003200 # 700 MiB, so that a process is replaced before its pod is killed.
       - FLUE_SHUTDOWN_GRACE=25
       - FLUE_LOG_FORMAT=json
       # The addresses of your ingress's pods. Until they are listed, streamUrl begins with http://.

@@ -1,5 +1,6 @@
 """`flue-workers dev`, as real processes."""
 
+import json
 import re
 import signal
 import socket
@@ -51,9 +52,10 @@ def test_the_printed_curl_line_gets_an_answer_from_the_example(machine):
     assert "operator-secret" not in dev.log()
 
     curl = machine.run("-c", re.search(r"curl .*", dev.log())[0], program="sh")
+    reply = json.loads(re.search(r"{.*}", curl.log())[0])
+    assert reply["outcome"] == "completed"
+    assert "MODEL=provider:name" in reply["text"]
     chat = machine.conversation("assistant", "demo")
-    assert chat.wait(re.search(r'"submissionId": ?"(.+?)"', curl.log())[1])["outcome"] == "completed"
-    assert "MODEL=provider:name" in chat.text()
     assert chat.ask("What is 12 * (3 + 4)?").split()[-1] == "84"
     assert "JST" in chat.ask("What time is it in Asia/Tokyo?")
 

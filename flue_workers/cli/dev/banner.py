@@ -5,7 +5,7 @@ from urllib.parse import quote
 from flue_workers.pool.app_summary import AppSummary
 from flue_workers.settings import Settings
 
-GREETING = """-H 'Content-Type: application/json' -d '{"kind":"user","body":"Hello"}'"""
+GREETING = """-H 'Content-Type: application/json' -d '{"body":"Hello"}'"""
 
 
 def banner(app: AppSummary, settings: Settings, url: str, flower: str, *, debug: bool) -> str:
@@ -25,8 +25,8 @@ def banner(app: AppSummary, settings: Settings, url: str, flower: str, *, debug:
         curl = 'curl -H "Authorization: Bearer $FLUE_TOKEN"' if settings.token else "curl"
         lines += [
             "",
-            "Send a message, and read the conversation at the same URL:",
-            f"  {curl} {conversation} {GREETING}",
+            "Send a message, and wait for its reply:",
+            f"  {curl} {conversation}/run {GREETING}",
             "Or talk in the terminal:",
             f"  flue-workers chat {conversation}",
         ]

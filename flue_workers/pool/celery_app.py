@@ -38,6 +38,7 @@ class FlueCelery(AsyncioCelery):
             **broker_configuration(redis_url, settings.redis_prefix),
             task_default_queue=DEFAULT_QUEUE,
             worker_concurrency=settings.processes or cpu_budget().count,
+            worker_max_memory_per_child=settings.max_process_bytes // 1024,
             beat_scheduler=import_path(DriveScheduler),
         )
         self.worker_cls = self.subclass_with_self(FlueWorker, service=service)

@@ -10,7 +10,7 @@ from pydantic_ai import Agent
 
 from flue_workers import App
 from tests.cli.shop_source import output_of, shop
-from tests.support import Cluster, RedisServer, free_port, http, until
+from tests.support import Cluster, RedisServer, free_port, http, is_running, until, words
 
 SOURCE = shop(
     """
@@ -43,6 +43,14 @@ async def use_threads() -> list:
     logging.getLogger("audit").warning("used")
     return [await asyncio.wrap_future(pool.submit(os.getpid)), loop is asyncio.get_running_loop()]
 
+leaked = []
+
+@clerk.tool_plain
+def leak() -> int:
+    leaked.append(b"x" * 500 * 2**20)
+    time.sleep(1)  # Sizes are checked at most once a second.
+    return os.getpid()
+
 def fetch():
     time.sleep(6)
 
@@ -53,6 +61,7 @@ async def slow_lookup() -> str:
 """,
     app="App(lifespan=lifespan)",
 )
+ENV = {"FLUE_LEASE": 1, "FLUE_MAX_PROCESS_BYTES": 500 * 2**20}
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +69,7 @@ def site(postgres_server, model):
     url = postgres_server.create_database()
     with (
         RedisServer() as redis,
-        Cluster(database_url=url, redis_url=redis.url, model=model, env={"FLUE_LEASE": 1}) as cluster,
+        Cluster(database_url=url, redis_url=redis.url, model=model, env=ENV) as cluster,
     ):
         cluster.app = cluster.directory / "shop.py"
         cluster.app.write_text(SOURCE)
@@ -95,6 +104,17 @@ def test_an_async_tool_that_blocks_the_loop_is_named(site):
     assert f"shop.py:{line}" in log
     assert "plain `def`" in log
     assert "Redis" not in log
+
+
+def test_a_process_that_leaks_hands_its_replies_over_and_is_replaced(site, tag):
+    running = site.conversation("shop")
+    receipt = running.send(f"tokens=6 hold=3:1 tag={tag}")
+    running.wait_for_text("w2")
+    pid = output_of(site.conversation("shop"), "leak")
+    until(lambda: not is_running(pid))
+    assert running.wait(receipt)["outcome"] == "completed"
+    assert running.text() == words(6)
+    assert running.submission(receipt)["attempts"][0]["reason"] == "handed_over"
 
 
 def test_flower_shows_failed_aborted_and_lost_attempts(site, tag):

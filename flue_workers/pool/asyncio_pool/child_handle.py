@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+import psutil
+
 from flue_workers.pool.asyncio_pool.job import Failure, Job, Lane
 from flue_workers.pool.asyncio_pool.messages import Command, Message, Notice, Run, encode, receive
 from flue_workers.pool.asyncio_pool.zygote import Process, Zygote
@@ -35,6 +37,9 @@ class ChildHandle:
         self.silent_seconds = 0
         """The watchdog's ticks since it last answered."""
 
+        self.memory_at_start = 0
+        self.memory_checked_at = 0.0
+
         self._jobs_are_bystanders = False
         self._process: Process | None = None
         self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
@@ -55,6 +60,12 @@ class ChildHandle:
     def lag(self) -> float:
         """Seconds since it was sent something that it has not answered."""
         return 0 if self.unanswered_since is None else time.monotonic() - self.unanswered_since
+
+    def memory(self) -> int:
+        """Its resident bytes, or 0 if that cannot be known."""
+        with suppress(psutil.Error):
+            return int(psutil.Process(self.pid).memory_info().rss) if self.pid else 0
+        return 0
 
     def ask(self, message: Run | Command) -> None:
         """Send something that a healthy loop answers at once."""

@@ -77,7 +77,10 @@ class AsyncioPool(BasePool):
         _, hostname = self.options["initargs"]
         self._zygote = Zygote(ChildProcess(self.app, hostname).run)
         self._mailbox = HubMailbox()
-        self._supervisor = Supervisor(self._zygote, self.limit, self._config, self)
+        kibibytes = self.options.get("max_memory_per_child")
+        self._supervisor = Supervisor(
+            self._zygote, self.limit, self._config, self, kibibytes and kibibytes * 1024
+        )
         loop = uvloop.new_event_loop()
         # Created first, so that it runs before any call that `_supervise` queues.
         supervising = loop.create_task(self._supervisor.run())

@@ -22,6 +22,9 @@ log = logging.getLogger(__name__)
 HANDOVER_SECONDS = 2  # After the grace period, for jobs to record that they are leaving.
 RESPAWN_PAUSE = 1
 THAW_SECONDS = 1
+MEMORY_CHECK_SECONDS = 1
+#: A child may always grow to this multiple of its first size, or a large app's would never stay.
+LEAST_GROWTH = 1.5
 
 
 class Listener(Protocol):
@@ -36,7 +39,10 @@ class Listener(Protocol):
 
 
 class Supervisor:
-    def __init__(self, zygote: Zygote, processes: int, config: PoolConfig, listener: Listener) -> None:
+    def __init__(
+        self, zygote: Zygote, processes: int, config: PoolConfig, listener: Listener, max_memory: int | None
+    ) -> None:
+        self._max_memory = max_memory
         self.children: list[ChildHandle] = []
         self._zygote = zygote
         self._config = config
@@ -184,11 +190,24 @@ class Supervisor:
             log.warning("Killing pool process %d: too many retired processes are still running", oldest.pid)
             oldest.kill()
 
+    def _retire_if_too_large(self, child: ChildHandle) -> None:
+        """As in Celery's own pool, this is asked after a job, so that one large job alone is not cut off."""
+        now = time.monotonic()
+        if (
+            not (self._max_memory and child.in_service)
+            or now < child.memory_checked_at + MEMORY_CHECK_SECONDS
+        ):
+            return
+        child.memory_checked_at = now
+        if (size := child.memory()) > max(self._max_memory, child.memory_at_start * LEAST_GROWTH):
+            log.warning("Replacing pool process %d: it has grown to %d MiB", child.pid, size // 2**20)
+            child.retire(self._config.shutdown_grace + HANDOVER_SECONDS)
+
     def _on_message(self, child: ChildHandle, message: Message) -> None:
         # A job that passed its hard limit is no longer in `child.jobs`, so its late result is dropped.
         match message:
             case Notice.READY:
-                child.ready = True
+                child.ready, child.memory_at_start = True, child.memory()
                 if all(each.ready for each in self.children):
                     self._end_start_up(succeeded=True)
             case Notice.RETIRE:
@@ -198,6 +217,7 @@ class Supervisor:
                 self._listener.job_started(child.jobs[job_id], child.pid)
             case Returned(job_id) if job_id in child.jobs:
                 self._listener.job_returned(self._take(job_id, child), message)
+                self._retire_if_too_large(child)
             case Raised(job_id) if job_id in child.jobs:
                 self._listener.job_failed(self._take(job_id, child), Failure.RAISED, message)
         self._reconcile()

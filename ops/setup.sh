@@ -102,6 +102,7 @@ provide() {
 have_redis() { have redis-server || have valkey-server; }
 have_node() { have npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null; }
 have_chromium() { have chromium || have chromium-browser || have google-chrome; }
+have_firefox() { have firefox || have firefox-esr; }
 have_compose() { have docker-compose || docker compose version >/dev/null 2>&1; }
 have_bubblewrap() { have bwrap; }
 have_prometheus() { have prometheus && have promtool; }
@@ -131,6 +132,7 @@ need_test_programs() {
     need_postgres
     provide have_node npm node 'nodejs>=20' || cannot_install "Node.js 20 or newer"
     provide have_chromium chromium "" "" || say "No Chromium: the browser tests will be skipped."
+    provide have_firefox firefox-esr "" "" || say "No Firefox: its console tests will be skipped."
     provide have_compose "" docker-compose docker-compose || say "No Docker Compose: its check will be skipped."
     provide have_bubblewrap bubblewrap "" "" || say "No bubblewrap: the workspace test will be skipped."
     provide have_prometheus prometheus prometheus "" || say "No Prometheus: its tests will be skipped."

@@ -76,6 +76,7 @@ def test_a_refusal_is_named_and_work_goes_on_once_it_is_cured(site, spoil, cause
     try:
         receipt = chat.send("tokens=3")
         until(lambda: cause in degraded(site), "/readyz to name the cause")
+        assert 'flue_store_up{store="redis"} 0' in http.get(f"{site.url}/metrics").text
         doctor = site.run("doctor")
         assert doctor.exit_code == 1 and cause in doctor.log() and cure in doctor.log()
         until(lambda: cause in site.workers[0].log(), "the worker to name the cause")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, product
 from typing import get_args
@@ -12,6 +13,7 @@ from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector
 
 from flue_workers.conversation.settlements import Outcome
+from flue_workers.coordination import health
 from flue_workers.coordination.link import RedisUnavailable
 from flue_workers.engine.monitoring.metrics import METRICS, Metric, Series
 from flue_workers.engine.runtime import Runtime
@@ -37,17 +39,19 @@ async def scrape(runtime: Runtime) -> bytes:
     """A store that is away takes only its own figures along."""
     agents = [name for name, agent in runtime.app.agents.items() if agent.model_loop is not None]
     try:
+        await runtime.ledger.check_writable()
         from_ledger = await runtime.read(_ledger_gauges, agents)
     except LedgerUnavailable:
         from_ledger = []
-    try:
+    from_redis, does_redis_work = [], False
+    with suppress(RedisUnavailable):
         totals, sockets = await runtime.metrics.totals(), await runtime.socket_census.total()
         from_redis = [_family(metric, totals, agents) for metric in METRICS]
         from_redis.append(GaugeMetricFamily("flue_sockets", "Open WebSockets.", sockets))
-    except RedisUnavailable:
-        from_redis = []
-    answered: dict[Series, float] = {("ledger",): bool(from_ledger), ("redis",): bool(from_redis)}
-    stores = _gauge("flue_store_up", "Whether this replica reached the store.", ["store"], answered)
+        await health.check(runtime.redis)
+        does_redis_work = True
+    answered: dict[Series, float] = {("ledger",): bool(from_ledger), ("redis",): does_redis_work}
+    stores = _gauge("flue_store_up", "Whether the store does its work for this replica.", ["store"], answered)
     return generate_latest(_Scrape([stores, *from_ledger, *from_redis]))
 
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any, Literal, Self
 
-from fastapi import Request
 from pydantic import Field, model_validator
+from starlette.requests import HTTPConnection
 
 from flue_api.auth.targets import Target
 from flue_api.http.models import Wire
@@ -16,6 +16,8 @@ from flue_workers.engine.dispatch.admission import admit
 from flue_workers.errors import Refusal, invalid_request
 from flue_workers.ledger.submissions.admission import AdmitRequest, Admitted
 
+#: A ceiling over the setting, which stops a long list before its files are decoded.
+_MOST_ATTACHMENTS = 1000
 _RESERVED_SIGNALS = (
     "resources",
     "instructions",
@@ -48,7 +50,7 @@ class SendOptions(Wire):
 
 class UserMessage(SendOptions):
     kind: Literal["user"]
-    attachments: list[AttachmentBody] | None = Field(None, fail_fast=True)
+    attachments: list[AttachmentBody] | None = Field(None, max_length=_MOST_ATTACHMENTS, fail_fast=True)
 
     def message(self) -> Message:
         return Message(self.body, tuple(each.attachment() for each in self.attachments or ()))
@@ -57,7 +59,7 @@ class UserMessage(SendOptions):
 class Signal(SendOptions):
     kind: Literal["signal"]
     type: str = Field(min_length=1)
-    attributes: dict[str, str] | None = None
+    attributes: dict[str, str] | None = Field(None, fail_fast=True)
     tag_name: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$")
 
     @model_validator(mode="after")
@@ -71,11 +73,11 @@ class Signal(SendOptions):
         return Message(self.body, signal=signal)
 
 
-async def admit_message(request: Request, target: Target, sent: UserMessage | Signal) -> Admitted:
+async def admit_message(request: HTTPConnection, target: Target, sent: UserMessage | Signal) -> Admitted:
     return await admit(target.runtime, target.address, admit_request(request, target, sent))
 
 
-def admit_request(request: Request, target: Target, sent: UserMessage | Signal) -> AdmitRequest:
+def admit_request(request: HTTPConnection, target: Target, sent: UserMessage | Signal) -> AdmitRequest:
     """What the ledger is asked to store. Raises `Refusal` if the message is past a limit."""
     message = replace(sent.message(), caller=target.access.principal.caller, context=sent.context)
     limits = target.server.settings

@@ -85,8 +85,9 @@ def test_a_broken_body_is_refused(module_cluster, refused, content, kind):
         image("A" * 14_680_068),
         {"attachments": image("AAAA")["attachments"] * 33},
         {"whenBusy": "later"},
+        dict.fromkeys(map(str, range(200))),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_field_is_refused(module_cluster, refused, fields):
     refused(module_cluster.conversation().post("x", **fields), 400, "invalid_request")

@@ -122,5 +122,6 @@ def test_a_history_that_is_not_valid_creates_nothing(ada):
             headers={"Content-Type": "application/json"},
         )
         assert refused.status_code == 400 and "messages.1" in refused.json()["error"]["message"]
+    assert put_history(chat, said(*["x"] * 10_000)).status_code == 413
     assert chat.request("GET").status_code == 404
     assert put_history(ada.chat("board"), said("x")).status_code == 400

@@ -9,7 +9,10 @@ from starlette.exceptions import HTTPException
 
 from flue_api.http.json_input import ValueCounter, parse_json
 from flue_api.server import server_of
-from flue_workers.errors import Refusal
+from flue_workers.errors import Refusal, invalid_request
+
+#: Far more than any route reads. Pydantic would build an error for each unknown one.
+_MAX_FIELDS = 200
 
 
 class JsonRoute(APIRoute):
@@ -50,6 +53,8 @@ class _ParsedRequest(Request):
             self._raw = b"".join(pieces)
             pieces.clear()
             self._parsed = parse_json(self._raw, limits.max_json_depth)
+            if isinstance(self._parsed, dict) and len(self._parsed) > _MAX_FIELDS:
+                raise invalid_request(f"A body has at most {_MAX_FIELDS} fields.")
 
     async def body(self) -> bytes:
         return self._raw

@@ -13,12 +13,12 @@ from flue_api.http.models import Wire
 from flue_api.http.responses import json_response
 from flue_workers.conversation.encoding import Json, dumps, well_formed_json
 from flue_workers.engine.agent.importing import imported
-from flue_workers.errors import invalid_request
+from flue_workers.errors import Refusal, invalid_request
 from flue_workers.ledger.instances import imports
 
 router = guarded_router("Conversations")
 
-_MAX_MESSAGES = 5000
+_MAX_PARTS = 10_000
 _EXAMPLE = {"messages": [{"kind": "request", "parts": [{"part_kind": "user-prompt", "content": "Hello"}]}]}
 
 
@@ -26,7 +26,7 @@ class HistoryBody(Wire):
     model_config = ConfigDict(extra="forbid")
 
     messages: list[dict[str, Any]] = Field(
-        max_length=_MAX_MESSAGES,
+        max_length=_MAX_PARTS,
         fail_fast=True,
         description="As Pydantic AI's `all_messages_json()` gives them.",
     )
@@ -68,6 +68,8 @@ async def import_history(
 
 
 def _converted(given: list[Json], trusts_tools: bool) -> imports.Imported:
+    if sum(map(_size, given)) > _MAX_PARTS:
+        raise Refusal(413, "payload_too_large", f"A history has at most {_MAX_PARTS} parts.")
     messages: list[ModelMessage] = []
     for at, each in enumerate(given):
         try:
@@ -76,3 +78,14 @@ def _converted(given: list[Json], trusts_tools: bool) -> imports.Imported:
             first = error.errors(include_url=False, include_input=False)[0]
             raise validation_refusal([{**first, "loc": first["loc"][1:]}], "messages", str(at)) from None
     return imported(messages, trusts_tools=trusts_tools)
+
+
+def _size(message: Json) -> int:
+    """Its parts, with each item of a prompt counted as one too. They are not validated yet."""
+    parts = _items(message.get("parts"))
+    prompts = (part for part in parts if isinstance(part, dict) and part.get("part_kind") == "user-prompt")
+    return len(parts) + sum(len(_items(prompt.get("content"))) for prompt in prompts)
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []

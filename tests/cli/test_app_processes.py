@@ -146,6 +146,16 @@ def test_the_lifespan_is_left_at_a_shutdown(site):
     assert pid in pids(site, "leave")
 
 
+def test_plain_celery_imports_an_app_that_it_is_given_by_name_after_the_fork(site):
+    source = "from flue_workers.pool.celery_app import create_celery\ncelery = create_celery('shop:app')"
+    (site.directory / "tasks.py").write_text(source)
+    site.workers[-1].terminate()
+    worker = site.spawn("-m", "celery", "-A", "tasks:celery", "worker", program=sys.executable)
+    pid, _ = output_of(site.conversation("shop"), "use_threads")
+    assert pid in worker.children()
+    assert worker.pid not in pids(site, "import")
+
+
 @pytest.mark.parametrize(
     ("files", "target"),
     [

@@ -15,7 +15,7 @@ class Watcher:
         self._folders: set[Path] = set()
         self._texts: set[Path] = set()
         self._served: dict[Path, tuple[int, int]] = {}
-        self._polled_at = 0.0
+        self._next_poll = 0.0
         self.add(files)
 
     def add(self, files: Iterable[str]) -> None:
@@ -29,10 +29,11 @@ class Watcher:
 
     def changes(self) -> list[Path]:
         """The files that differ from the last call that found any. It waits for a save to be complete."""
-        if time.monotonic() - self._polled_at < _POLL_SECONDS:
+        if (began := time.monotonic()) < self._next_poll:
             return []
-        self._polled_at = time.monotonic()
         before, self._last = self._last, self._scan()
+        # An app with thousands of files is polled less often, so that this never takes much of a core.
+        self._next_poll = began + max(_POLL_SECONDS, 20 * (time.monotonic() - began))
         if before != self._last:
             return []
         changed = {path for path, _ in self._served.items() ^ self._last.items()}

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from flue_workers.address import Address
 from flue_workers.definition import DEFAULT_QUEUE, AgentDefinition, BusyPolicy, H, Handler
 from flue_workers.errors import Refusal, SetupError
+from flue_workers.schedule_spec import ScheduleSpec
+from flue_workers.workflow import Workflow
 
 if TYPE_CHECKING:
     from pydantic_ai.agent import AbstractAgent
@@ -83,6 +86,26 @@ class App:
         )
         return self.agents[name]
 
+    def workflow(
+        self, name: str, *, cron: str | None = None, timezone: str = "UTC", **options: Any
+    ) -> Callable[[H], H]:
+        """Serve `function(me)` or `function(me, input)` at `/agents/{workflow}/{name}`.
+
+        `options` are those of `agent`. With `cron`, it also runs at those times, once for the whole cluster.
+        """
+        if not isinstance(name, str):
+            raise TypeError('A workflow needs a name, as in `@app.workflow("nightly")`.')
+        spec = None if cron is None else ScheduleSpec.parse(cron=cron, timezone=timezone)
+        if spec and options.get("parents"):
+            raise ValueError(f"The workflow {name!r} runs by cron, so it cannot have `parents`.")
+
+        def register(function: H) -> H:
+            workflow = Workflow(function, spec)
+            self.agent(name, **options).workflow = workflow
+            return function
+
+        return register
+
     def authorize(self, function: H) -> H:
         """Let `function(connection)` admit requests by returning a `Principal`, or refuse with None."""
         self.authorizer = function
@@ -96,6 +119,8 @@ class App:
                     raise SetupError(
                         f"The agent {agent.name!r} names {name!r}, which this app does not define."
                     )
+            if agent.workflow:
+                _check_types(agent.name, agent.workflow)
             for name in agent.delegates:
                 if self.agents[name].model_loop is None:
                     raise SetupError(f"The agent {agent.name!r} delegates to {name!r}, which has no model.")
@@ -108,8 +133,14 @@ class App:
             if definition is None:
                 raise Refusal(404, "agent_not_found", f"There is no agent named {hop.agent!r}.")
             if definitions and not _may_hold(definitions[-1], definition):
-                message = f"{hop.agent!r} cannot be a child of {definitions[-1].name!r}."
-                raise Refusal(404, "agent_not_found", message, "Name the parent in the child's `parents`.")
+                if definitions[-1].workflow is None:
+                    message = f"{hop.agent!r} cannot be a child of {definitions[-1].name!r}."
+                    raise Refusal(
+                        404, "agent_not_found", message, "Name the parent in the child's `parents`."
+                    )
+                # A workflow's code may ask any agent. A request must not create one that way, past its gate.
+                definition = copy(definition)
+                definition.create_on_connect = False
             if not definitions and definition.parents:
                 message = f"{hop.agent!r} lives only under a parent."
                 raise Refusal(
@@ -117,6 +148,16 @@ class App:
                 )
             definitions.append(definition)
         return definitions
+
+
+def _check_types(name: str, workflow: Workflow) -> None:
+    try:
+        _ = workflow.input_adapter, workflow.output_adapter
+    except (NameError, TypeError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise SetupError(
+            f"The input and output of the workflow {name!r} must be JSON data: {cause}"
+        ) from None
 
 
 def _may_hold(parent: AgentDefinition, child: AgentDefinition) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, get_args, overload
 
+from flue_workers.workflow import Workflow
+
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
     from pydantic_ai.agent import AbstractAgent
@@ -63,6 +65,8 @@ class AgentDefinition:
     concurrency: int | None
     queue: str
 
+    #: Set if its body is a plain function and not a model loop.
+    workflow: Workflow | None = field(default=None, init=False)
     rpc_methods: dict[str, RpcMethod] = field(default_factory=dict, init=False)
     callbacks: dict[str, Handler] = field(default_factory=dict, init=False)
     handlers: dict[HandlerName, Handler] = field(default_factory=dict, init=False)
@@ -81,6 +85,10 @@ class AgentDefinition:
                 raise ValueError(f"{option} must be above zero, not {value!r}.")
         if not self.retry_for >= 0:
             raise ValueError(f"retry_for cannot be below zero, as {self.retry_for!r} is.")
+
+    @property
+    def takes_messages(self) -> bool:
+        return self.model_loop is not None or self.workflow is not None
 
     @cached_property
     def context_adapter(self) -> "TypeAdapter[Any]":

@@ -45,6 +45,21 @@ class InstanceDeleted(Superseded):
     """The instance is gone. A later one at the same path has another `uid`."""
 
 
+class StateLockLost(RuntimeError):
+    """An edit stalled for so long that another one went ahead. Its changes were not stored."""
+
+
+class SubmissionFailed(Exception):
+    """A child's submission failed or was aborted. `type` is its error's type, as the API gives it."""
+
+    def __init__(self, message: str, type: str, submission_id: str | None) -> None:
+        super().__init__(message, type, submission_id)
+        self.message, self.type, self.submission_id = message, type, submission_id
+
+    def __str__(self) -> str:
+        return self.message
+
+
 def invalid_request(message: str, details: str = "") -> Refusal:
     return Refusal(400, "invalid_request", message, details)
 

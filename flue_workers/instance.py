@@ -1,7 +1,7 @@
 """What tools, handlers and callbacks can do with the instance that they run in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -79,11 +79,35 @@ class Instance(ABC):
         """Show `data` as the part `data-<name>` of the reply being written, replacing an earlier one."""
 
     @abstractmethod
-    async def step(self, name: str, fn: Callable[[str], T | Awaitable[T]]) -> T:
-        """Run `fn(idempotency_key)` and store its JSON result; a rerun gets that result instead.
+    async def step(
+        self, name: str, fn: Callable[[str], T | Awaitable[T]], *, retries: int = 0, backoff: float = 1
+    ) -> T:
+        """Run `fn(idempotency_key)` and store its result or its error. A replay gets that instead.
 
-        A crash inside `fn` runs it again with the same key.
+        A crash inside `fn` runs it again with the same key. So does an error, up to `retries` times,
+        after a pause of `backoff` seconds that doubles each time.
         """
+
+    @abstractmethod
+    async def ask(self, agent_name: str, name: str, prompt: Any = None, *, step: str | None = None) -> Any:
+        """Send `prompt` to that child, creating it if need be. Gives its output or raises `SubmissionFailed`.
+
+        To ask one child twice, give each question a `step` name.
+        """
+
+    @abstractmethod
+    async def map(
+        self, agent_name: str, prompts: Mapping[str, Any], *, concurrency: int = 100
+    ) -> dict[str, Any]:
+        """Ask one child for each name. Gives each one's output, or its `SubmissionFailed` as a value."""
+
+    @abstractmethod
+    async def sleep(self, name: str, duration: float | timedelta) -> None:
+        """Wait for that many seconds without holding a slot."""
+
+    @abstractmethod
+    async def wait_for(self, name: str, *, timeout: float | timedelta | None = None) -> Any:
+        """The body of the next event of this name, even one that came earlier. Raises `TimeoutError`."""
 
     @abstractmethod
     async def broadcast(self, message: Any) -> None:

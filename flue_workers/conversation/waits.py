@@ -7,7 +7,7 @@ from flue_workers.conversation.encoding import Json, present, timestamp
 
 #: The kinds that a person or a client answers.
 RequestKind = Literal["approval", "result", "client", "interrupted"]
-WaitKind = Literal[RequestKind, "delegation"]
+WaitKind = Literal[RequestKind, "delegation", "sleep", "event"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Wait:
     answered_at: float | None = None
     #: The subject who sent the submission.
     asked_by: str | None = None
+    #: The waits of one step end together. Those of a model's tool calls have none.
+    step: str | None = None
 
     def request(self, *, seen_from: str) -> Json:
         """Its wire form. Call ids are unique only within an instance, so others are given the wait's id."""

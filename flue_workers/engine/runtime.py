@@ -25,6 +25,7 @@ from flue_workers.engine.monitoring.socket_census import SocketCensus
 from flue_workers.engine.providers.models import Models
 from flue_workers.engine.readers import Readers
 from flue_workers.engine.stores import P, Stores, T, Verb
+from flue_workers.engine.workflows.cron import Crons
 from flue_workers.errors import InstanceDeleted, Refusal, Superseded
 from flue_workers.ledger.submissions.admission import AdmitRequest, Admitted, admit_many
 from flue_workers.settings import Settings
@@ -50,6 +51,7 @@ class Runtime(Stores):
         self.admissions = Batcher[tuple[Address, AdmitRequest], Admitted | Refusal | None](
             partial(or_each_alone, lambda requests: self.write(admit_many, requests, settings))
         )
+        self.crons = Crons(self, app)
         self.readers = Readers(self)
         self.broadcasts = Broadcasts(self.bus)
         self.states = StateEditor(self)

@@ -66,6 +66,9 @@ class SubmissionRow:
     traceparent: str | None = None
     parent_id: str | None = None
     root_id: str | None = None
+    budgets: str | None = None
+    has_waits: bool = False
+    shown_requests: str | None = None
     timeout: float
     max_attempts: int
     abort_grace: float | None = None

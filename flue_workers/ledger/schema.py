@@ -136,6 +136,11 @@ submissions = Table(
     # For delegated work: the submission that waits for it, and the top of that chain.
     Column("parent_id", Text),
     Column("root_id", Text),
+    # JSON: the ids of the submissions whose budgets it spends from, if there are any.
+    Column("budgets", Text),
+    _flag("has_waits"),
+    # JSON: the ids of the waits that its reply shows as needing an answer.
+    Column("shown_requests", Text),
     # Limits are copied in at admission, because the drive may not know the agent.
     _required("timeout", Double),
     _required("max_attempts", Integer),
@@ -224,11 +229,23 @@ attempts = Table(
     PrimaryKeyConstraint("submission_id", "number"),
 )
 
+budgets = Table(
+    "flue_budgets",
+    metadata,
+    _owner("submission_id", "flue_submissions.id"),
+    _required("tokens", BigInteger),
+    _required("cost", Double),
+    _required("unpriced_requests", BigInteger),
+    PrimaryKeyConstraint("submission_id"),
+)
+
 steps = Table(
     "flue_steps",
     metadata,
     _owner("submission_id", "flue_submissions.id"),
     _required("key", Text),
+    # completed, failed or effect.
+    _required("outcome", Text),
     # Both are JSON.
     _required("name", Text),
     _required("value", Text),
@@ -236,6 +253,8 @@ steps = Table(
     _required("ended_at", Double),
     PrimaryKeyConstraint("submission_id", "key"),
 )
+
+_IS_OPEN_REQUEST = "answer IS NULL AND kind NOT IN ('delegation', 'sleep', 'event')"
 
 waits = Table(
     "flue_waits",
@@ -248,7 +267,13 @@ waits = Table(
     _required("kind", Text),
     # JSON: the call's id, tool name and input, and how often it had started.
     _required("call", Text),
+    # The waits of one step end together. Those of a model's tool calls have none.
+    Column("step", Text),
+    # The top of its submission's chain of delegation, which may be that submission itself.
+    Column("root_id", Text),
     Column("child_id", Text),
+    # Its child may not start until another of its step has finished.
+    _flag("is_held"),
     _required("asked_at", Double),
     Column("expires_at", Double),
     Column("answer", Text),
@@ -256,11 +281,33 @@ waits = Table(
     Column("answered_at", Double),
     # When the drive should next look at the waiting submission.
     Column("due_at", Double),
-    Index("flue_waits_submission", "submission_id"),
+    Index("flue_waits_submission", "submission_id", "step"),
+    _partial("flue_waits_open_steps", "submission_id", "step", "id", where="answer IS NULL"),
     Index("flue_waits_instance", "instance_uid"),
-    _partial("flue_waits_open", "tenant", "id", where="answer IS NULL"),
+    _partial("flue_waits_open", "tenant", "id", where=_IS_OPEN_REQUEST),
+    _partial("flue_waits_open_in_tree", "root_id", where=_IS_OPEN_REQUEST),
     _partial("flue_waits_child", "child_id", where="child_id IS NOT NULL"),
     _partial("flue_waits_due", "due_at", where="due_at IS NOT NULL"),
+)
+
+events = Table(
+    "flue_events",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=True),
+    _owner("instance_uid", "flue_instances.uid"),
+    _required("name", Text),
+    _required("body", Text),
+    Index("flue_events_instance", "instance_uid"),
+)
+
+crons = Table(
+    "flue_crons",
+    metadata,
+    _required("agent", Text),
+    # The expression and its time zone.
+    _required("spec", Text),
+    _required("last_at", Double),
+    PrimaryKeyConstraint("agent", "spec"),
 )
 
 workers = Table(

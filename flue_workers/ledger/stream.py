@@ -68,7 +68,7 @@ def _append_many(flavour: Flavour) -> ClauseElement:
     rows = select(
         schema.submissions.c.instance_uid, given.c.new_number, given.c.new_chunks, given.c.new_notes
     )
-    rows = fence.standing(rows, given).where(instances.c.uid == schema.submissions.c.instance_uid)
+    rows = fence.standing(rows, given).where(submissions.OF_INSTANCE)
     own = instances.alias("own")
     is_own = own.c.uid == literal_column(f"{batches.name}.instance_uid")
     return (

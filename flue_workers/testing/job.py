@@ -85,4 +85,4 @@ class Job:
 
 def _call_id() -> str | None:
     scope = running_scope.get()
-    return None if scope is None else scope.identity.partition(" ")[2]
+    return None if scope is None else scope.call_id

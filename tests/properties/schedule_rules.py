@@ -57,8 +57,8 @@ class ScheduleRules(RuleBasedStateMachine):
     @rule(number=picks)
     def store_a_step(self, number):
         claim = pick(self.live_callbacks(), number)
-        self.write(steps.save, claim, "key", "name", "first", 0)
-        self.changing_nothing(steps.save, claim, "key", "name", "second", 0)
+        self.write(*self.saving(claim, "key", "1"))
+        self.changing_nothing(*self.saving(claim, "key", "2"))
 
     @precondition(lambda self: self.live_callbacks())
     @rule(number=picks)
@@ -87,7 +87,7 @@ class ScheduleRules(RuleBasedStateMachine):
     def write_from_a_superseded_callback(self, number):
         claim = pick([each for each in self.callback_claims if not self.is_current(each)], number)
         for refused in (
-            (steps.save, claim, "late", "name", None, 0),
+            self.saving(claim, "late", "3"),
             (state.lock, claim, "token", 1),
             (schedules.cancel, claim, "sched_0001"),
             self.finishing_callback(claim),
@@ -104,3 +104,10 @@ class ScheduleRules(RuleBasedStateMachine):
 
     def finishing_callback(self, claim):
         return fence.alone, settling.finish_many, settling.SettleRequest(claim, settlements.completed(None))
+
+    def saving(self, claim, key, value):
+        return (
+            fence.alone,
+            steps.save_many,
+            steps.SaveRequest(claim, steps.Step(key, "name", "completed", value), 0),
+        )

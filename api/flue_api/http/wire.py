@@ -4,6 +4,7 @@ from flue_workers.conversation.encoding import Json, loads, present, timestamp
 from flue_workers.conversation.timeline import Attempt, Span
 from flue_workers.engine.monitoring.holdups import Holdup
 from flue_workers.engine.monitoring.overview import Overview, Point
+from flue_workers.ledger.instances.schedules import ScheduleRow
 from flue_workers.ledger.reports import reports
 from flue_workers.ledger.reports.listing import OpenRequest
 from flue_workers.ledger.reports.summaries import InstanceSummary, SubmissionSummary
@@ -68,6 +69,19 @@ def listed_submission(summary: SubmissionSummary) -> Json:
 def listed_request(request: OpenRequest) -> Json:
     uid = request.wait.instance_uid
     return request.wait.request(seen_from=uid) | {"tenant": request.tenant, "uid": uid}
+
+
+def schedule(schedule: ScheduleRow) -> Json:
+    return present(
+        id=schedule.id,
+        callback=schedule.callback,
+        nextAt=timestamp(schedule.next_at),
+        every=schedule.every,
+        cron=schedule.cron,
+        timezone=schedule.timezone,
+        key=schedule.key,
+        running=schedule.due_at is None,
+    ) | {"payload": loads(schedule.payload)}
 
 
 def holdup(holdup: Holdup) -> Json:

@@ -3,6 +3,7 @@
 from flue_api import console
 from flue_api.routes import (
     approvals,
+    events,
     front_ends,
     health,
     history,
@@ -11,6 +12,7 @@ from flue_api.routes import (
     metrics,
     operator,
     reading,
+    schedules,
     sending,
     sockets,
     submissions,
@@ -27,6 +29,8 @@ ROUTERS = [
         approvals,
         instances,
         users,
+        events,
+        schedules,
         sockets,
         front_ends,
         keys,

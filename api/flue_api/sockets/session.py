@@ -14,7 +14,8 @@ from flue_api.sockets.connection import Connection
 from flue_api.sockets.throttle import Throttle
 from flue_workers import logs
 from flue_workers.engine import channels
-from flue_workers.engine.instance.live_instance import LiveInstance, ReadOnly
+from flue_workers.engine.instance.fenced_ledger import ReadOnly
+from flue_workers.engine.instance.live_instance import LiveInstance
 from flue_workers.errors import InstanceDeleted, LedgerUnavailable, Refusal, RpcError
 
 #: With this many calls under way, the socket is not read until one ends.

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any
 
 from pydantic_ai import RunContext
@@ -27,7 +27,6 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.tools import ToolDefinition
 
-from flue_workers.conversation import chunks
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import dumps, jsonable, well_formed
 from flue_workers.conversation.model_messages import dump_parts
@@ -36,8 +35,7 @@ from flue_workers.engine.agent import tool_parts
 from flue_workers.engine.agent.deferrals import answer_to_deferral
 from flue_workers.engine.agent.releases import ToolRetriesExceeded
 from flue_workers.engine.attempt.reply import ReplyContext
-from flue_workers.engine.attempt.stream_writer import StreamWriter
-from flue_workers.engine.instance.scope import Scope, running_scope
+from flue_workers.engine.instance.scope import Scope
 from flue_workers.errors import RpcError, Superseded
 
 log = logging.getLogger(__name__)
@@ -46,23 +44,6 @@ _POLICIES = ("report", "rerun", "ask")
 _LONGEST_ERROR = 2000
 #: How Pydantic AI and its users steer a call. These are not the tool going wrong.
 _STEERING = (ModelRetry, ToolFailed, ToolFailedError, ToolRetryError, ToolRetriesExceeded, SkipToolExecution)
-
-
-class _CallScope(Scope):
-    def __init__(self, writer: StreamWriter, identity: str) -> None:
-        super().__init__(identity)
-        self._writer = writer
-
-    @property
-    def steps(self) -> Mapping[str, Any]:
-        return self._writer.memory.progress.steps
-
-    async def save_step(self, key: str, name: str, value: Any, seconds: float) -> None:
-        self._writer.note({"type": "step", "key": key, "value": value})
-        await self._writer.commit()
-
-    async def emit(self, name: str, data: Any) -> None:
-        self._writer.show(chunks.data_part(self._writer.message_id, name, data))
 
 
 def result_batch(part: ToolReturnPart, *more: ModelRequestPart, shown: Sequence[Any] | None = None) -> Batch:
@@ -123,11 +104,8 @@ class ToolRecorder:
     ) -> Any:
         """An output function may act like any tool. Its result is stored as the reply's answer."""
         await self._begin(call.tool_call_id, tool)
-        token = running_scope.set(self._scope_of(call))
-        try:
+        with self._scope_of(call).entered(call.tool_call_id):
             result = await run()
-        finally:
-            running_scope.reset(token)
         crash_points.reached("tool_ran")
         return result
 
@@ -153,7 +131,11 @@ class ToolRecorder:
         return notices
 
     def _scope_of(self, call: ToolCallPart) -> Scope:
-        return _CallScope(self._writer, f"{self._reply.submission.id} {call.tool_call_id}")
+        call_id = call.tool_call_id
+        may_wait = self._writer.memory.progress.tool_runs[call_id].on_interrupt == "rerun"
+        return Scope(
+            self._reply, f"{self._reply.submission.id} {call_id}", call_id=call_id, may_wait=may_wait
+        )
 
     def _is_open(self, call_id: str) -> bool:
         return any(call.tool_call_id == call_id for call in self._writer.memory.open_calls())
@@ -196,9 +178,9 @@ class ToolRecorder:
         task, supervised = asyncio.current_task(), self._reply.supervised
         assert task is not None
         supervised.adopt(task)
-        running_scope.set(self._scope_of(call))
         try:
-            result = await run()
+            with self._scope_of(call).entered(call.tool_call_id):
+                result = await run()
         except ApprovalRequired:
             if ctx.tool_call_approved:
                 raise ToolFailed("The tool asked for approval again after it was given.") from None

@@ -12,6 +12,7 @@ from flue_workers.engine.attempt.context import Attempt, Postponed, Result
 from flue_workers.engine.attempt.history_cache import CachedHistory
 from flue_workers.engine.attempt.message import MessageAttempt
 from flue_workers.engine.attempt.supervision import Stop
+from flue_workers.engine.attempt.workflow import WorkflowAttempt
 from flue_workers.engine.monitoring import tracing
 from flue_workers.engine.providers import failures
 from flue_workers.engine.runtime import Runtime
@@ -21,6 +22,7 @@ from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.submissions import fence, recovery
 from flue_workers.ledger.submissions.attempts import StartRequest
 from flue_workers.ledger.waits import parking
+from flue_workers.ledger.waits.parking import Parking
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +51,8 @@ async def _start(runtime: Runtime, claim: Claim) -> Attempt:
         return CallbackAttempt(runtime, started)
     runtime.metrics.attempt_started(started)
     history.catch_up(started.notes)
-    return MessageAttempt(runtime, started, history)
+    is_workflow = runtime.app.agents[started.instance.agent].workflow is not None
+    return (WorkflowAttempt if is_workflow else MessageAttempt)(runtime, started, history)
 
 
 async def _run(attempt: Attempt) -> str:
@@ -85,12 +88,17 @@ async def _conclude(attempt: Attempt, work: asyncio.Task[Result]) -> str | None:
         result = failures.settlement_for(error)
     if isinstance(result, Settlement):
         return await _settle(attempt, result)
+    return await _give_up_slot(attempt, result)
+
+
+async def _give_up_slot(attempt: Attempt, until: Parking | Postponed) -> str:
+    runtime, claim = attempt.runtime, attempt.claim
     await attempt.commit()
-    if isinstance(result, Postponed):
-        await runtime.write_with_retry(parking.postpone, claim, result.seconds)
+    if isinstance(until, Postponed):
+        await runtime.write_with_retry(parking.postpone, claim, until.seconds)
         return "postponed"
     crash_points.reached("parking")
-    await runtime.write_with_retry(parking.park, claim, result, runtime.settings)
+    await runtime.write_with_retry(parking.park, claim, until, runtime.settings)
     return "waiting"
 
 
@@ -104,12 +112,16 @@ async def _stopped(attempt: Attempt) -> str | None:
         return await _settle(attempt, settlements.aborted())
     if Stop.DEADLINE in stops:
         return await _settle(attempt, settlements.timed_out(attempt.submission.timeout))
+    if Stop.PARK in stops and (steps := attempt.waiter.steps):
+        return await _give_up_slot(attempt, Parking(spent=attempt.spent, steps=steps))
     await attempt.commit()
     return await _hand_over(attempt.runtime, attempt.claim)
 
 
 async def _settle(attempt: Attempt, settlement: Settlement) -> str | None:
     settled = await attempt.settle(settlement)
+    if settled and settled.outcome == "completed":
+        await attempt.clean_up()
     return None if settled is None else settled.outcome
 
 

@@ -2,18 +2,29 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 
+from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.settlements import Settlement
+from flue_workers.conversation.usage import Usage
 from flue_workers.engine.attempt.supervision import Stop, Supervised
 from flue_workers.engine.instance.live_instance import LiveInstance
+from flue_workers.engine.instance.scope import Scope
+from flue_workers.engine.providers import failures
 from flue_workers.engine.runtime import Runtime
+from flue_workers.engine.workflows.activity import Activity
+from flue_workers.engine.workflows.step_log import StepLog
+from flue_workers.engine.workflows.waiter import Waiter
+from flue_workers.errors import LedgerUnavailable, StateLockLost, Superseded
 from flue_workers.ledger.instances.state import Contents
+from flue_workers.ledger.submissions import retries, steps
 from flue_workers.ledger.submissions.attempts import Started
 from flue_workers.ledger.submissions.settling import SettleRequest
+from flue_workers.ledger.waits import parking
 from flue_workers.ledger.waits.parking import Parking
 
 #: Of the shutdown grace, the part that is left for the handover itself.
@@ -46,11 +57,55 @@ class AttemptContext:
         self.supervised = Supervised[Result](
             started.time_left, runtime.settings.hard_limit_grace, runtime.retire_process
         )
+        #: The failed submissions that this one retries, whose finished steps it keeps.
+        self.retried = retries.retried_ids(started.inputs[0].message)
+        self.scopes: dict[str, Scope] = {}
         self._running: set[str] = set()
         if self.submission.abort_requested:
             self.supervised.stop(Stop.ABORT)
         elif started.time_left <= 0:
             self.supervised.stop(Stop.DEADLINE)
+
+    # These two are made on first use, because most replies take no steps.
+
+    @cached_property
+    def step_log(self) -> StepLog:
+        return StepLog(self.runtime, self.runtime.group_commit.save_step, self.submission, self.retried)
+
+    @cached_property
+    def waiter(self) -> Waiter:
+        return Waiter(
+            self.runtime, self.claim, self.step_log, self._activities, lambda: self.supervised.stop(Stop.PARK)
+        )
+
+    @property
+    def reply_id(self) -> str | None:
+        return None
+
+    @property
+    def spent(self) -> Usage:
+        return Usage()
+
+    @property
+    def max_step_bytes(self) -> int:
+        return self.runtime.settings.max_tool_result_bytes
+
+    @property
+    def is_stopping(self) -> bool:
+        return bool(self.supervised.stops)
+
+    def check_running(self) -> None:
+        """Code that will be replayed must do nothing more as it unwinds, as from a `finally` block."""
+        if self.supervised.stops & {Stop.PARK, Stop.HANDOVER}:
+            raise asyncio.CancelledError
+
+    def show_once(self, key: str, *chunks: Json) -> None:
+        """Add to the reply, unless an earlier attempt did so under this key."""
+        raise RuntimeError("A callback writes no reply, so it cannot add to one.")
+
+    async def cancel_step(self, step: str) -> None:
+        self.waiter.forget(step)
+        await self.runtime.write_with_retry(parking.cancel_step, self.claim, step)
 
     @contextmanager
     def stoppable(self) -> Iterator[None]:
@@ -76,6 +131,14 @@ class AttemptContext:
         if self.runtime.is_draining and not self._running:
             self.supervised.stop(Stop.HANDOVER)
 
+    def _activities(self) -> list[Activity] | None:
+        """None while a call is running outside its scope, as when its result is being stored."""
+        return (
+            [scope.activity for scope in self.scopes.values()]
+            if self._running <= self.scopes.keys()
+            else None
+        )
+
     def _drain(self) -> None:
         if self._running:
             grace = self.runtime.settings.shutdown_grace * (1 - _HANDOVER_SHARE)
@@ -100,5 +163,24 @@ class Attempt(AttemptContext, ABC):
         assert settled != "more input"
         return settled
 
+    async def replay(self, scope: Scope, code: Callable[[], Awaitable[Settlement]]) -> Result:
+        """Run a callback or a workflow from its first line."""
+        try:
+            with scope.entered(scope.identity), self.instance.as_current():
+                return await code()
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if self.is_stopping or isinstance(error, Superseded):
+                raise
+            # An edit that an outage cost its turn was not stored, so a replay makes it.
+            return Postponed(0) if isinstance(error, StateLockLost) else failures.settlement_for(error)
+
+    async def clean_up(self) -> None:
+        """The submission has completed, so nothing will replay it."""
+        if "step_log" in vars(self) and self.step_log.has_effects:
+            with suppress(LedgerUnavailable):
+                await self.runtime.write_statement(steps.forget_effects, self.submission.id)
+
     def abandon(self) -> None:
         """Drop whatever has not been stored."""
+        if "waiter" in vars(self):
+            self.waiter.close()

@@ -41,4 +41,5 @@ class MessageAttempt(ReplyContext, Attempt):
         return settled
 
     def abandon(self) -> None:
+        super().abandon()
         self.writer.abandon()

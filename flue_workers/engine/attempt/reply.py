@@ -1,10 +1,15 @@
 """The reply that an attempt is writing: its inputs, its budget and its stream writer."""
 
+from functools import cached_property
+
 from pydantic_ai.messages import ModelRequestPart
 
 from flue_workers.conversation import chunks, closing, redoing, settlements
+from flue_workers.conversation.batch import Batch
+from flue_workers.conversation.encoding import Json, dumps
 from flue_workers.conversation.inputs import input_batch
 from flue_workers.conversation.settlements import ReplyFailed, Settlement
+from flue_workers.conversation.usage import Usage
 from flue_workers.conversation.waits import Wait
 from flue_workers.engine import crash_points
 from flue_workers.engine.attempt.context import AttemptContext
@@ -12,9 +17,11 @@ from flue_workers.engine.attempt.history_cache import CachedHistory
 from flue_workers.engine.attempt.stream_writer import StreamWriter
 from flue_workers.engine.attempt.supervision import Stop
 from flue_workers.engine.runtime import Runtime
+from flue_workers.engine.workflows.step_log import StepLog
 from flue_workers.ledger import stream
-from flue_workers.ledger.submissions import attempts, usage
+from flue_workers.ledger.submissions import attempts, budgets
 from flue_workers.ledger.submissions.attempts import Started
+from flue_workers.ledger.submissions.steps import Step
 from flue_workers.ledger.waits import waits
 
 
@@ -35,6 +42,27 @@ class ReplyContext(AttemptContext):
         self._joined_seq = started.inputs[-1].seq
         self._seen_seq = self._joined_seq
         self._waits: list[Wait] | None = None
+
+    @cached_property
+    def step_log(self) -> StepLog:
+        log = super().step_log
+        # The first release stored a tool's steps as notes.
+        noted = self.writer.memory.progress.steps
+        log.steps |= {key: Step(key, "", "completed", dumps(value)) for key, value in noted.items()}
+        return log
+
+    @property
+    def reply_id(self) -> str | None:
+        return self.writer.message_id
+
+    @property
+    def spent(self) -> Usage:
+        return self.writer.memory.progress.usage
+
+    def show_once(self, key: str, *shown: Json) -> None:
+        self.check_running()
+        if key not in self.writer.memory.progress.steps:
+            self.writer.add(Batch(list(shown), [{"type": "step", "key": key, "value": None}]))
 
     async def apply_inputs(self) -> None:
         """Add the messages that are this reply's to answer, and that the stream does not hold yet."""
@@ -95,10 +123,10 @@ class ReplyContext(AttemptContext):
         submission, spent = self.submission, self.writer.memory.progress.usage
         if before_request and spent.requests >= self.definition.max_steps:
             raise ReplyFailed(settlements.out_of_steps(self.definition.max_steps))
-        if submission.max_tokens or submission.max_cost or submission.parent_id:
+        if submission.budgets:
             await self.writer.commit()
             if settlement := await self.runtime.write_with_retry(
-                usage.charge, self.claim, spent, needs_more=before_request
+                budgets.charge, self.claim, spent, needs_more=before_request
             ):
                 raise ReplyFailed(settlement)
 

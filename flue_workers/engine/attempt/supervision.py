@@ -24,6 +24,8 @@ class Stop(Enum):
     ABORT = auto()
     DEADLINE = auto()
     HANDOVER = auto()
+    #: All of the code is in durable waits.
+    PARK = auto()
     SUPERSEDED = auto()
 
 

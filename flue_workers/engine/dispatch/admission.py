@@ -2,20 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
-
-from pydantic import TypeAdapter, ValidationError
 
 from flue_workers.address import Address
-from flue_workers.conversation.encoding import dumps
-from flue_workers.definition import AgentDefinition
 from flue_workers.engine.monitoring import tracing
 from flue_workers.engine.runtime import Runtime
+from flue_workers.engine.validation import validated
+from flue_workers.engine.workflows.inputs import run_message
 from flue_workers.errors import Refusal, invalid_request
 from flue_workers.ledger.submissions import admission
 from flue_workers.ledger.submissions.admission import AdmitRequest, Admitted
-
-T = TypeVar("T")
 
 
 async def admit(runtime: Runtime, address: Address, request: AdmitRequest) -> Admitted:
@@ -25,14 +20,9 @@ async def admit(runtime: Runtime, address: Address, request: AdmitRequest) -> Ad
 
 async def admit_all(runtime: Runtime, address: Address, requests: Sequence[AdmitRequest]) -> list[Admitted]:
     """Admit messages to one instance, in order, and all or none."""
-    # A root has nobody to spawn it, so a message always may.
-    creatable = [
-        not depth or agent.create_on_connect for depth, agent in enumerate(runtime.app.route(address))
-    ]
+    creatable = creatable_by_message(runtime, address)
     first, limits = requests[0], runtime.settings
     with tracing.span("flue.admit", first.traceparent, conversation=address.path, submission=first.id):
-        for request in requests:
-            _check_context(request)
         requests = [await prepared(runtime, request) for request in requests]
         if len(requests) == 1 and (result := await runtime.admissions((address, requests[0]))):
             if isinstance(result, Refusal):
@@ -43,29 +33,21 @@ async def admit_all(runtime: Runtime, address: Address, requests: Sequence[Admit
         )
 
 
+def creatable_by_message(runtime: Runtime, address: Address) -> list[bool]:
+    """For each hop, whether a message may create it. It always may a root, which nobody spawns."""
+    return [not depth or agent.create_on_connect for depth, agent in enumerate(runtime.app.route(address))]
+
+
 async def prepared(runtime: Runtime, request: AdmitRequest) -> AdmitRequest:
-    _require_model(request.agent)
-    candidates = await runtime.roster.candidates(request.agent)
-    return replace(request, candidates=candidates, traceparent=tracing.traceparent())
-
-
-def _require_model(agent: AgentDefinition) -> None:
-    if agent.model_loop is None:
+    """Check the message against its agent, and find workers for it."""
+    agent, message = request.agent, request.message
+    if not agent.takes_messages:
         raise invalid_request(f"The agent {agent.name!r} has no model, so it takes no messages.")
-
-
-def _check_context(request: AdmitRequest) -> None:
-    if request.agent.context_type is not None and request.message.context is not None:
-        validated(request.agent.context_adapter, request.message.context, "context")
-
-
-def validated(adapter: TypeAdapter[T], value: Any, name: str) -> T:
-    """A client's JSON as the adapter's type. The refusal names what is wrong, and quotes none of it."""
-    try:
-        return adapter.validate_json(dumps(value))
-    except ValidationError as error:
-        problems = [
-            f"{'.'.join(map(str, [name, *each['loc']]))[:200]}: {each['msg'][:200]}"
-            for each in error.errors()[:5]
-        ]
-        raise invalid_request(f"The request is not valid: {problems[0]}", "; ".join(problems)) from None
+    if agent.workflow:
+        message = run_message(agent, message)
+    elif "input" in message.options:
+        raise invalid_request(f"{agent.name!r} is not a workflow, so it takes a `body` and no `input`.")
+    if agent.context_type is not None and message.context is not None:
+        validated(agent.context_adapter, message.context, "context")
+    candidates = await runtime.roster.candidates(agent)
+    return replace(request, message=message, candidates=candidates, traceparent=tracing.traceparent())

@@ -1,43 +1,38 @@
 """The `Instance` that user code is given. Every write passes the fence of whoever holds it."""
 
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
 from flue_workers.access import NOBODY, Caller
 from flue_workers.address import is_storable
-from flue_workers.conversation.encoding import dumps, jsonable, loads
+from flue_workers.conversation import chunks
+from flue_workers.conversation.encoding import Json, dumps, jsonable, loads
 from flue_workers.conversation.inputs import Message
-from flue_workers.definition import BusyPolicy
-from flue_workers.engine import crash_points
-from flue_workers.engine.calling import call
+from flue_workers.definition import AgentDefinition, BusyPolicy
 from flue_workers.engine.dispatch.admission import prepared
 from flue_workers.engine.instance.broadcasts import frame_text
+from flue_workers.engine.instance.fenced_ledger import FencedLedger, busy, effect_key, recorded
 from flue_workers.engine.instance.scope import Scope, running_scope
 from flue_workers.engine.instance.state import Edit
 from flue_workers.engine.runtime import Runtime
-from flue_workers.errors import InstanceDeleted, RpcError
+from flue_workers.engine.workflows import children, steps, timers
 from flue_workers.ids import new_id
 from flue_workers.instance import Child, Instance, Schedule, running_instance
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import deletion, instances, schedules, state
 from flue_workers.ledger.instances.schedules import ScheduleRequest, ScheduleRow
 from flue_workers.ledger.instances.state import Contents
-from flue_workers.ledger.rows import Claim
+from flue_workers.ledger.rows import Claim, InstanceRow
 from flue_workers.ledger.submissions import admission, fence, settling
 from flue_workers.ledger.submissions.admission import AdmitRequest
 from flue_workers.ledger.submissions.fence import Authority
 from flue_workers.schedule_spec import ScheduleSpec
 
 T = TypeVar("T")
-
-
-class ReadOnly(RpcError):
-    def __init__(self) -> None:
-        super().__init__("Connection is readonly")
 
 
 class LiveInstance(Instance):
@@ -67,7 +62,7 @@ class LiveInstance(Instance):
         self._runtime = runtime
         self._authority = authority or row.uid
         self._above = above
-        self._readonly = readonly
+        self._ledger = FencedLedger(runtime, row.uid, self._authority, above, readonly=readonly)
 
     @contextmanager
     def as_current(self) -> Iterator[None]:
@@ -95,7 +90,7 @@ class LiveInstance(Instance):
         return loads(self.encoded_state)
 
     async def refresh_state(self) -> None:
-        if contents := await self._runtime.read(state.contents, self.uid):
+        if contents := await self._ledger.read(state.contents, self.uid):
             self._stored_state, self.state_version = contents.state, contents.instance.state_version
 
     @asynccontextmanager
@@ -118,41 +113,60 @@ class LiveInstance(Instance):
     ) -> str:
         if not isinstance(body, str):
             raise TypeError(f"A message is text, not {type(body).__name__}.")
-        scope, limits = running_scope.get(), self._runtime.settings
-        key = idempotency_key or (scope.key("submit", self.uid, body) if scope else None)
+        limits, key = self._runtime.settings, effect_key("submit", self.uid, body)
         request = AdmitRequest(
             agent=self.definition,
-            message=Message(body, caller=self.caller, context=self._context),
-            idempotency_key=key,
+            message=replace(self._sender(), body=body),
+            idempotency_key=idempotency_key or key,
             when_busy=when_busy,
         )
         request = await prepared(self._runtime, request)
-        admitted = await self._write(
-            lambda tx, held: admission.admit_to(tx, fence.hold(tx, held), request, limits)
+        submission_id: str = await self._ledger.write_once(
+            key,
+            "submit",
+            lambda tx, held: admission.admit_to(tx, fence.hold(tx, held), request, limits).submission_id,
         )
-        return admitted.submission_id
+        return submission_id
 
     async def emit(self, name: str, data: Any) -> None:
         if not isinstance(name, str) or not name:
             raise ValueError("A data part needs a name.")
-        await self._own_scope("emit").emit(name, jsonable(data))
+        scope, data = self._own_scope("emit"), jsonable(data)
+        if (reply_id := scope.host.reply_id) is None:
+            raise RuntimeError("emit() works only in a tool or a workflow, while a reply is being written.")
+        scope.show_once(("emit", name, data), chunks.data_part(reply_id, name, data))
 
-    async def step(self, name: str, fn: Callable[[str], T | Awaitable[T]]) -> T:
-        scope = self._own_scope("step")
-        key = scope.key("step", name)
-        if key not in scope.steps:
-            began = time.monotonic()
-            result = await call(fn, key)
-            crash_points.reached("step_ran")
-            await scope.save_step(key, name, jsonable(result), time.monotonic() - began)
-            crash_points.reached("step_result")
-        # The stored form even the first time, so that a rerun sees nothing different.
-        return cast(T, loads(dumps(scope.steps[key])))
+    async def step(
+        self, name: str, fn: Callable[[str], T | Awaitable[T]], *, retries: int = 0, backoff: float = 1
+    ) -> T:
+        if not callable(fn):
+            raise TypeError("step() takes a function of the idempotency key, as in `lambda key: fetch()`.")
+        return cast(T, await steps.step(self._own_scope("step"), name, fn, retries, backoff))
+
+    async def ask(self, agent_name: str, name: str, prompt: Any = None, *, step: str | None = None) -> Any:
+        scope = self._waiting_scope("ask")
+        return await children.ask(scope, self._askable(agent_name), name, prompt, self._sender(), step)
+
+    async def map(
+        self, agent_name: str, prompts: Mapping[str, Any], *, concurrency: int = 100
+    ) -> dict[str, Any]:
+        scope = self._waiting_scope("map")
+        return await children.map_over(scope, self._askable(agent_name), prompts, self._sender(), concurrency)
+
+    async def sleep(self, name: str, duration: float | timedelta) -> None:
+        await timers.sleep(self._waiting_scope("sleep"), name, duration)
+
+    async def wait_for(self, name: str, *, timeout: float | timedelta | None = None) -> Any:
+        return await timers.wait_for(self._waiting_scope("wait_for"), name, timeout)
 
     async def broadcast(self, message: Any) -> None:
         text = frame_text(message)
-        await self._write(fence.hold, readonly_too=True)
-        self._runtime.broadcasts.send(self.uid, text)
+        key = effect_key("broadcast", self.uid, text)
+        if await recorded(key) is None:
+            await self._ledger.write_once(
+                key, "broadcast", lambda tx, held: fence.hold(tx, held).uid, readonly_too=True
+            )
+            self._runtime.broadcasts.send(self.uid, text)
 
     async def schedule(
         self,
@@ -167,39 +181,52 @@ class LiveInstance(Instance):
         key: str | None = None,
     ) -> Schedule:
         name = callback if isinstance(callback, str) else callback.__name__
-        if name not in self.definition.callbacks:
+        when = {"at": at, "delay": delay, "every": every, "cron": cron, "timezone": timezone}
+        return described(await self.add_schedule(name, payload, key=key, **when))
+
+    async def add_schedule(self, callback: str, payload: Any, *, key: str | None, **when: Any) -> ScheduleRow:
+        if callback not in self.definition.callbacks:
             raise ValueError(
-                f"The agent {self.agent!r} has no callback {name!r}. Mark it with @agent.callback."
+                f"The agent {self.agent!r} has no callback {callback!r}. Mark it with @agent.callback."
             )
         if key is not None and not (isinstance(key, str) and is_storable(key)):
             raise ValueError("A schedule's key is text, without NUL or a lone surrogate.")
-        scope, most = running_scope.get(), self._runtime.settings.max_schedules
+        made_as, most = effect_key("schedule", self.uid, callback), self._runtime.settings.max_schedules
         request = ScheduleRequest(
-            id=f"sched_{scope.key('schedule', self.uid, name)}" if scope else new_id("sched"),
-            callback=name,
+            id=f"sched_{made_as}" if made_as else new_id("sched"),
+            callback=callback,
             payload=jsonable(payload),
-            spec=ScheduleSpec.parse(at=at, delay=delay, every=every, cron=cron, timezone=timezone),
+            spec=ScheduleSpec.parse(**when),
             timeout=self.definition.timeout,
             key=key,
             caller=self.caller,
         )
-        return described(await self._write(lambda tx, held: schedules.add(tx, held, request, most)))
+        stored = await self._ledger.write_once(
+            made_as, "schedule", lambda tx, held: vars(schedules.add(tx, held, request, most))
+        )
+        return ScheduleRow(**stored)
 
     async def schedules(self) -> list[Schedule]:
-        return [described(row) for row in await self._runtime.read(schedules.of_instance, self.uid)]
+        return [described(row) for row in await self._ledger.read(schedules.of_instance, self.uid)]
 
     async def cancel_schedule(self, schedule_id: str) -> bool:
-        return is_storable(schedule_id) and await self._write(
-            lambda tx, held: schedules.cancel(tx, held, schedule_id)
+        return is_storable(schedule_id) and bool(
+            await self._ledger.effect(
+                "cancel_schedule", [schedule_id], lambda tx, held: schedules.cancel(tx, held, schedule_id)
+            )
         )
 
     async def destroy(self) -> None:
-        await self._write(lambda tx, held: deletion.delete_at(tx, self.address, held))
+        def delete(tx: Transaction, held: Authority) -> bool:
+            return deletion.delete_at(tx, self.address, held)
+
+        # An instance that deletes itself leaves nothing to record that in, and nothing to replay.
+        await (self._ledger.effect("destroy", [], delete) if self._above else self._ledger.write(delete))
 
     async def children(self) -> list[Child]:
         return [
             Child(row.agent, row.address.name, row.uid, row.path, datetime.fromtimestamp(row.created_at, UTC))
-            for row in await self._runtime.read(instances.children, self.uid)
+            for row in await self._ledger.read(instances.children, self.uid)
         ]
 
     async def spawn(self, agent_name: str, name: str, *, initial_data: Any = None) -> "LiveInstance":
@@ -211,22 +238,23 @@ class LiveInstance(Instance):
         self._runtime.app.route(address)
         address.check_depth(limits.max_depth)
 
-        def create(tx: Transaction, held: Authority) -> Contents | None:
+        def create(tx: Transaction, held: Authority) -> Json:
             parent = fence.hold(tx, held)
             child, _ = instances.lock_or_create(
                 tx, address, parent, max_children=limits.max_children, initial_data=data
             )
-            return state.contents(tx, child.uid)
+            return vars(child)
 
-        if (contents := await self._write(create)) is None:
-            raise InstanceDeleted(f"{address.path} was deleted.")
+        # A replay must not bring back a child that was deleted since. It gets that one, whose writes fail.
+        row = InstanceRow(**await self._ledger.effect("spawn", [address.path], create))
+        contents = await self._ledger.read(state.contents, row.uid) or Contents(row, data, None)
         above = (*self._above, self._authority)
         child = LiveInstance(self._runtime, contents, above=above, caller=self.caller, context=self._context)
         child.submission_id = self.submission_id
         return child
 
     async def has_child(self, agent_name: str, name: str) -> bool:
-        child = await self._runtime.read(instances.find, self.address.child(agent_name, name))
+        child = await self._ledger.read(instances.find, self.address.child(agent_name, name))
         return child is not None and child.parent_uid == self.uid
 
     async def abort_child(self, agent_name: str, name: str) -> bool:
@@ -236,34 +264,52 @@ class LiveInstance(Instance):
             fence.hold(tx, held)
             return settling.abort_at(tx, address)
 
-        return await self._write(abort)
+        return bool(await self._ledger.effect("abort_child", [address.path], abort))
 
     async def delete_child(self, agent_name: str, name: str) -> None:
         address = self.address.child(agent_name, name)
-        await self._write(lambda tx, held: deletion.delete_at(tx, address, held))
+        await self._ledger.effect(
+            "delete_child", [address.path], lambda tx, held: deletion.delete_at(tx, address, held)
+        )
 
     @asynccontextmanager
     async def _editing(self) -> AsyncIterator[Edit]:
+        key = effect_key("edit_state", self.uid)
+        if earlier := await recorded(key):
+            # The block is given what it had the first time, and what it does to that is dropped.
+            before = earlier.value["before"]
+            yield Edit(loads(before), before, self.state_version)
+            return
         initial = dumps(jsonable(self.definition.state))
-        async with self._runtime.states.edit(self.uid, self._write, initial) as edit:
-            yield edit
+        once = None if key is None else partial(self._ledger.write_once, key, "edit_state")
+        with busy():
+            async with self._runtime.states.edit(self.uid, self._ledger.write, initial, once) as edit:
+                yield edit
         self._stored_state, self.state_version = edit.encoded, edit.version
 
-    async def _write(self, verb: Callable[[Transaction, Authority], T], *, readonly_too: bool = False) -> T:
-        if self._readonly and not readonly_too:
-            raise ReadOnly
+    def _sender(self) -> Message:
+        """An empty message that carries this instance's caller and context on."""
+        return Message("", caller=self.caller, context=self._context)
 
-        def fenced(tx: Transaction) -> T:
-            for authority in self._above:
-                fence.hold(tx, authority)
-            return verb(tx, self._authority)
-
-        return await self._runtime.write(fenced)
+    def _askable(self, agent_name: str) -> AgentDefinition:
+        self._runtime.app.route(self.address.child(agent_name, "child"))
+        if not (agent := self._runtime.app.agents[agent_name]).takes_messages:
+            raise ValueError(f"The agent {agent_name!r} has no model, so it cannot be asked.")
+        return agent
 
     def _own_scope(self, method: str) -> Scope:
         if (scope := running_scope.get()) is None or isinstance(self._authority, str):
             raise RuntimeError(
-                f"{method}() works only on the instance that a tool or callback is running in."
+                f"{method}() works only on the instance that a tool, a callback or a workflow is running in. "
+                "From a socket's handler, schedule a callback."
+            )
+        return scope
+
+    def _waiting_scope(self, method: str) -> Scope:
+        if not (scope := self._own_scope(method)).may_wait:
+            raise RuntimeError(
+                f"After {method}(), a tool runs again from its first line. If that is safe, "
+                'mark the tool with metadata={"on_interrupt": "rerun"}.'
             )
         return scope
 

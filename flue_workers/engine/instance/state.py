@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
-from flue_workers.conversation.encoding import dumps, jsonable, loads
+from flue_workers.conversation.encoding import Json, dumps, jsonable, loads
 from flue_workers.engine.stores import Stores
 from flue_workers.errors import LedgerUnavailable, RpcError
 from flue_workers.ids import new_id
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import state
+from flue_workers.ledger.submissions import fence
 from flue_workers.ledger.submissions.fence import Authority
 
 _LONGEST_PAUSE = 0.05
@@ -44,7 +45,10 @@ class StateEditor:
         self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
-    async def edit(self, uid: str, fenced: Fenced, initial: str) -> AsyncIterator[Edit]:
+    async def edit(
+        self, uid: str, fenced: Fenced, initial: str, recorded: Fenced | None
+    ) -> AsyncIterator[Edit]:
+        """With `recorded`, the edit is stored through that, along with the state that it began with."""
         if (mark := (uid, asyncio.current_task())) in (outer := _editing.get()):
             raise RuntimeError("edit_state() cannot be nested: it would wait for itself.")
         token = new_id("edit")
@@ -55,9 +59,16 @@ class StateEditor:
             _editing.set(outer | {mark})
             try:
                 yield edit
-                if (changed := self._encoded(edit.value)) != edit.encoded:
-                    edit.version = await fenced(lambda tx, held: state.write(tx, held, token, changed))
-                    edit.encoded = changed
+                before, changed = edit.encoded, self._encoded(edit.value)
+
+                def store(tx: Transaction, held: Authority) -> Json:
+                    if changed == before:
+                        fence.hold(tx, held)
+                    stored = version if changed == before else state.write(tx, held, token, changed)
+                    return {"before": before, "version": stored}
+
+                if recorded or changed != before:
+                    edit.version, edit.encoded = (await (recorded or fenced)(store))["version"], changed
             finally:
                 _editing.set(outer)
                 renewing.cancel()

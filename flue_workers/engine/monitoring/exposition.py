@@ -37,7 +37,7 @@ class _Scrape(Collector):
 
 async def scrape(runtime: Runtime) -> bytes:
     """A store that is away takes only its own figures along."""
-    agents = [name for name, agent in runtime.app.agents.items() if agent.model_loop is not None]
+    agents = [name for name, agent in runtime.app.agents.items() if agent.takes_messages]
     try:
         await runtime.ledger.check_writable()
         from_ledger = await runtime.read(_ledger_gauges, agents)

@@ -27,7 +27,7 @@ class Agenda(NamedTuple):
 
 #: For each topic, the id that its verb takes and the time at which a row is due.
 _TOPICS: dict[Topic, tuple[Column[str], Column[float]]] = {
-    "waits": (waits.c.instance_uid, waits.c.due_at),
+    "waits": (waits.c.submission_id, waits.c.due_at),
     "postponed": (submissions.c.id, submissions.c.wake_at),
     "overdue": (submissions.c.id, submissions.c.deadline),
     "undelivered": (submissions.c.id, submissions.c.resend_at),

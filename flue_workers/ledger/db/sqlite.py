@@ -99,7 +99,11 @@ class SQLite(Database):
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self._path, _BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, cached_statements=256
+            self._path,
+            timeout=_BUSY_TIMEOUT,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=256,
         )
         connection.create_function("flue_now", 0, self._clock)
         connection.execute("PRAGMA foreign_keys = ON")

@@ -40,8 +40,9 @@ def delete(tx: Transaction, top: InstanceRow) -> None:
     for instance in subtree:
         if active := submissions.oldest_unsettled(tx, instance):
             usage.add_to_totals(tx, active, usage.of_unsettled(tx, active))
-            if instance.uid == top.uid and active.parent_id is not None:
-                waits.answer_delegation(tx, active, _DELETED)
+    for submission in submissions.lock_queue(tx, subtree[0]):
+        if submission.parent_id is not None:
+            waits.answer_delegation(tx, submission, _DELETED)
     tx.delete(table, top.uid)
     keys.revoke_within(tx, top.address)
     tx.effects += [Deleted([instance.uid for instance in subtree]), DriveDue()]

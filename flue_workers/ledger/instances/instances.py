@@ -82,6 +82,14 @@ _WITH_UID = INSTANCE.where(instances.c.uid == bindparam("uid"))
 _FIND, _LOCK_AT = Query(_AT), _locking(_AT)
 _GET, _LOCK = Query(_WITH_UID), _locking(_WITH_UID)
 _TRY_LOCK, _TRY_LOCK_AT = _skipping_locked(instances.c.uid), _skipping_locked(instances.c.address_key)
+_LOCK_MANY_AT = Query(
+    lambda flavour: (
+        INSTANCE.add_columns(instances.c.address_key.label("key"))
+        .where(flavour.among(instances.c.address_key, "keys"))
+        .order_by(instances.c.uid)
+        .with_for_update(of=instances, key_share=True)
+    )
+)
 _CREATE = Query(_create)
 _OF_PARENT = instances.c.parent_uid == bindparam("uid")
 _CHILDREN = Query(INSTANCE.where(_OF_PARENT).order_by(instances.c.created_at, instances.c.uid))
@@ -182,6 +190,16 @@ def lock_or_create(
         if created := create_many(tx, [NewInstance(address, initial_data, owner)], parent):
             return created[address.key], True
     return instance, False
+
+
+def lock_or_create_children(
+    tx: Transaction, parent: InstanceRow, addresses: list[Address], max_children: int
+) -> dict[str, InstanceRow]:
+    """By address key, under a parent that the caller holds. Those that would be too many are left out."""
+    found = _by_key(tx, tx.rows(_LOCK_MANY_AT, keys=[address.key for address in addresses]))
+    missing = [NewInstance(address) for address in addresses if address.key not in found]
+    room = max_children - tx.rows(_CHILD_COUNT, uid=parent.uid)[0]["count"] if missing else 0
+    return found | create_many(tx, missing[: max(room, 0)], parent)
 
 
 def reach(

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, select
 
 from flue_workers.address import Address
 from flue_workers.conversation.encoding import loads
+from flue_workers.errors import StateLockLost
 from flue_workers.ledger.db.query import NOW, Query
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import StateChanged
@@ -25,10 +26,6 @@ class Contents(NamedTuple):
     initial_data: Any
     #: JSON, or None until the state is first changed.
     state: str | None
-
-
-class StateLockLost(RuntimeError):
-    """The edit stalled for so long that another one went ahead. Its changes were not stored."""
 
 
 _WITH_UID = instances.c.uid == bindparam("_uid")

@@ -10,7 +10,7 @@ from flue_workers.ledger.db.query import Query, constant
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.reports.keyset import newest_first
 from flue_workers.ledger.schema import attempts, submissions, waits
-from flue_workers.ledger.waits.waits import IS_OPEN
+from flue_workers.ledger.waits.waits import IS_OPEN, IS_REQUEST
 
 _of = submissions.c
 
@@ -60,7 +60,7 @@ def _status_counts(is_filtered: bool) -> Query:
 def _open_approvals(is_filtered: bool) -> Query:
     return Query(
         select(func.count().label("size")).where(
-            IS_OPEN, waits.c.kind != constant("delegation"), *_in_tenant(waits.c.tenant, is_filtered)
+            IS_OPEN, IS_REQUEST, *_in_tenant(waits.c.tenant, is_filtered)
         )
     )
 

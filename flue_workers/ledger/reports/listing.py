@@ -142,7 +142,7 @@ def _submission_scan(shape: _Shape) -> _Scan:
 
 def _approval_scan(shape: _Shape) -> _Scan:
     of = waits_table.c
-    indexed = [waits.IS_OPEN, of.kind != constant("delegation")]
+    indexed = [waits.IS_OPEN, waits.IS_REQUEST]
     return _Scan(waits.WAIT, of.id, of.tenant, indexed, [])
 
 

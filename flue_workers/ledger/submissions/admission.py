@@ -23,7 +23,7 @@ from flue_workers.ledger.instances import attachments, instances, ownership
 from flue_workers.ledger.instances.ownership import ANYONE, Requester
 from flue_workers.ledger.rows import InstanceRow, SubmissionRow
 from flue_workers.ledger.schema import submissions
-from flue_workers.ledger.submissions import claims, settling
+from flue_workers.ledger.submissions import budgets, claims, settling
 from flue_workers.ledger.submissions.submissions import IS_MESSAGE, IS_QUEUED, IS_READY
 from flue_workers.settings import Settings
 
@@ -56,7 +56,9 @@ class AdmitRequest:
 
     @property
     def busy_policy(self) -> BusyPolicy:
-        return self.when_busy or self.agent.when_busy
+        policy = self.when_busy or self.agent.when_busy
+        # A run has one input, so nothing can join it.
+        return "queue" if policy == "join" and self.agent.workflow else policy
 
     @property
     def hashed_key(self) -> str | None:
@@ -206,8 +208,12 @@ def enqueue(
     *,
     worker_id: str | None = None,
     parent: SubmissionRow | None = None,
+    is_held: bool = False,
 ) -> None:
-    """Store the submission. If nothing is ahead of it, start its clock and give it to `worker_id`."""
+    """Store the submission. If nothing is ahead of it, start its clock and give it to `worker_id`.
+
+    One that `is_held` waits instead, until its parent releases it.
+    """
     agent = request.agent
     submission = SubmissionRow(
         id=request.id,
@@ -222,14 +228,17 @@ def enqueue(
         traceparent=request.traceparent,
         parent_id=parent.id if parent else None,
         root_id=(parent.root_id or parent.id) if parent else None,
-        timeout=agent.timeout if parent is None else min(agent.timeout, parent.time_left or 0),
+        timeout=agent.timeout if parent is None else min(agent.timeout, _time_left(tx, parent)),
         max_attempts=agent.max_attempts,
         abort_grace=agent.abort_grace,
         max_tokens=agent.max_tokens,
         max_cost=agent.max_cost,
         admitted_at=tx.now,
     )
-    if not instance.unsettled:
+    budgets.open_for(tx, submission, parent)
+    if is_held:
+        submission.status = "waiting"
+    elif not instance.unsettled:
         vars(submission).update(settling.first_in_queue(tx, submission))
         if worker_id is None:
             tx.effects.append(DriveDue())
@@ -246,6 +255,10 @@ def enqueue(
     )
     for file in request.message.attachments:
         attachments.add(tx, instance.uid, file)
+
+
+def _time_left(tx: Transaction, submission: SubmissionRow) -> float:
+    return (submission.time_left or 0) if submission.deadline is None else submission.deadline - tx.now
 
 
 def _title(message: Message) -> str | None:

@@ -9,6 +9,7 @@ from flue_workers import refusals
 from flue_workers.access import NOBODY, Caller
 from flue_workers.conversation import redoing
 from flue_workers.conversation.batch import BEGINNING
+from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.definition import AgentDefinition
@@ -42,16 +43,24 @@ def retry(
     if earlier := tx.rows(_RETRIED_BY, id=failed.id)[0]["retried_by"]:
         return Retried(earlier, deduplicated=True)
     stored = submissions.message(tx, failed.id)
+    earlier = retried_ids(stored)
+    stored["redo"] = {"of": failed.id, "mode": "retry", "earlier": earlier}
     if failed.kind == "callback":
         # The same identity gives its steps the same idempotency keys.
         place = {"instance_uid": instance.uid, "tenant": instance.tenant, "agent": instance.agent}
         retry_id = schedules.enqueue_callback(tx, stored, **place, timeout=agent.timeout, schedule_id=None)
     else:
-        message = replace(Message.from_stored(stored), redo={"of": failed.id, "mode": "retry"})
+        message = replace(Message.from_stored(stored), redo=stored["redo"])
         request = AdmitRequest(agent=agent, message=message, when_busy="queue", traceparent=traceparent)
         retry_id = admission.admit_to(tx, instance, request, limits).submission_id
     tx.update(schema.submissions, failed.id, retried_by=retry_id)
     return Retried(retry_id, deduplicated=False)
+
+
+def retried_ids(stored: Json) -> list[str]:
+    """The failed submissions that a stored message retries, the first one first."""
+    redone = stored.get("redo", {})
+    return [*redone.get("earlier", ()), redone["of"]] if redone.get("mode") == "retry" else []
 
 
 def redo(

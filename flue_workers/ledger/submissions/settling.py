@@ -16,7 +16,7 @@ from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import DriveDue, Settled, StopDue
 from flue_workers.ledger.instances import instances, schedules
 from flue_workers.ledger.rows import Claim, InstanceRow, SubmissionRow
-from flue_workers.ledger.submissions import attempts, claims, fence, submissions, usage
+from flue_workers.ledger.submissions import attempts, budgets, claims, fence, submissions, usage
 from flue_workers.ledger.submissions.submissions import WITH_INSTANCE, Locked
 from flue_workers.ledger.waits import waits
 
@@ -58,18 +58,26 @@ def first_in_queue(tx: Transaction, submission: SubmissionRow) -> dict[str, obje
     return {"status": "ready", "ready_at": tx.now, "deadline": tx.now + submission.timeout}
 
 
+def try_lock_instances(tx: Transaction, locked: list[Locked]) -> list[Locked]:
+    """Lock the messages' instances too, and leave out those that are in use."""
+    held = instances.try_lock(tx, [each.instance.uid for each in locked if each.submission.kind == "message"])
+    return [
+        Locked(held.get(seen.uid, seen), submission)
+        for seen, submission in locked
+        if seen.uid in held or submission.kind == "callback"
+    ]
+
+
 def try_lock_queues(tx: Transaction, locked: list[Locked]) -> list[Queue]:
     """Take the further locks that settling these needs, and leave out those whose instance is in use."""
-    held = instances.try_lock(tx, [each.instance.uid for each in locked if each.submission.kind == "message"])
-    queues = []
     # Every transaction then adds to the usage totals in the same order, so that two cannot deadlock.
-    for seen, submission in sorted(locked, key=lambda each: (each.instance.tenant, each.instance.agent)):
-        if submission.kind == "callback":
-            queues.append(Queue(seen, [submission]))
-        elif instance := held.get(seen.uid):
-            is_alone = instance.unsettled == 1
-            queues.append(Queue(instance, [submission] if is_alone else submissions.lock_queue(tx, instance)))
-    return queues
+    ordered = sorted(locked, key=lambda each: (each.instance.tenant, each.instance.agent))
+    return [
+        Queue(instance, [submission])
+        if submission.kind == "callback" or instance.unsettled == 1
+        else Queue(instance, submissions.lock_queue(tx, instance))
+        for instance, submission in try_lock_instances(tx, ordered)
+    ]
 
 
 def finish_many(tx: Transaction, requests: Sequence[SettleRequest]) -> list[Settlement | MoreInput | None]:
@@ -99,12 +107,8 @@ def settle_many(tx: Transaction, settling: Sequence[tuple[Queue, Settlement, Tai
     fired = []
     for queue, settlement, tail in settling:
         first = queue.submissions[0]
-        if first.status == "waiting" or first.attempts > 1:
-            for uid, child_id in waits.open_delegations(tx, first.id):
-                abort_submission(tx, uid, child_id)
-            waits.withdraw(tx, first.id)
-        if first.parent_id is not None:
-            waits.answer_delegation(tx, first, settlement)
+        if first.has_waits:
+            withdraw_waits(tx, first.id)
         attempts.end(tx, first, settlement.error["type"] if settlement.error else settlement.outcome)
         if first.kind == "message":
             _settle_messages(tx, queue, settlement, tail or _stored_tail(tx, first))
@@ -112,6 +116,14 @@ def settle_many(tx: Transaction, settling: Sequence[tuple[Queue, Settlement, Tai
             _mark_settled(tx, first, settlement, None, first.usage)
             fired += [first.schedule_id] if first.schedule_id else []
     schedules.advance(tx, fired)
+
+
+def withdraw_waits(tx: Transaction, submission_id: str, only_step: str | None = None) -> None:
+    """End its open waits, and abort the children that they were for."""
+    children = waits.open_children(tx, submission_id, only_step)
+    waits.withdraw(tx, submission_id, only_step)
+    for uid, child_id in children:
+        abort_submission(tx, uid, child_id)
 
 
 def take_over(tx: Transaction, settling: Sequence[tuple[Queue, Settlement]]) -> None:
@@ -197,6 +209,8 @@ def _stored_tail(tx: Transaction, submission: SubmissionRow) -> Tail:
 def _mark_settled(
     tx: Transaction, submission: SubmissionRow, settlement: Settlement, answered_by: str | None, spent: Usage
 ) -> None:
+    if submission.parent_id is not None:
+        waits.answer_delegation(tx, submission, settlement)
     usage.add_to_totals(tx, submission, spent)
     submissions.save(
         tx,
@@ -210,7 +224,7 @@ def _mark_settled(
         deadline=None,
         wake_at=None,
         **claims.unclaimed(submission),
-        **vars(spent),
+        **budgets.spend(tx, submission, spent),
     )
     if settlement.cause:
         tx.update(schema.submissions, submission.id, cause=dumps(settlement.cause))

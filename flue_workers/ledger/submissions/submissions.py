@@ -30,6 +30,7 @@ WITH_INSTANCE = SUBMISSION.add_columns(
     *(instances.c[name].label(label) for name, label in _INSTANCE_LABELS.items()), NOW.label("now")
 ).join_from(submissions, instances)
 
+OF_INSTANCE = instances.c.uid == submissions.c.instance_uid
 IS_QUEUED = submissions.c.status == constant("queued")
 IS_READY = submissions.c.status == constant("ready")
 IS_RUNNING = submissions.c.status == constant("running")
@@ -47,6 +48,11 @@ _WITH_ID = SUBMISSION.where(submissions.c.id == bindparam("id"))
 _OF_INSTANCE = SUBMISSION.where(submissions.c.instance_uid == bindparam("uid"))
 _GET = Query(_WITH_ID)
 _LOCK = Query(_WITH_ID.with_for_update(key_share=True))
+_LOCK_MANY = Query(
+    lambda flavour: SUBMISSION.where(flavour.among(submissions.c.id, "ids")).with_for_update(
+        of=submissions, key_share=True
+    )
+)
 _TRY_LOCK = Query(
     lambda flavour: skipping_locked(WITH_INSTANCE.where(flavour.among(submissions.c.id, "ids")))
 )
@@ -78,6 +84,10 @@ def lock(tx: Transaction, submission_id: str) -> SubmissionRow | None:
     """Wait for a submission's lock. The caller holds its instance's."""
     row = tx.row(_LOCK, id=submission_id)
     return None if row is None else submission_row(row)
+
+
+def lock_many(tx: Transaction, ids: list[str]) -> list[SubmissionRow]:
+    return [submission_row(row) for row in tx.rows(_LOCK_MANY, ids=ids)]
 
 
 def try_lock(tx: Transaction, ids: list[str]) -> list[Locked]:

@@ -1,88 +1,124 @@
-"""What parked submissions wait for: a person, an outside result, or a child's answer."""
+"""What submissions wait for: a person, an outside result, a child's answer, a timer or an event."""
 
-from sqlalchemy import bindparam, select
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Integer, bindparam, cast, func, select
 
 from flue_workers.conversation.encoding import Json, dumps, loads
 from flue_workers.conversation.settlements import Settlement
 from flue_workers.conversation.waits import Call, Wait
-from flue_workers.ids import new_id
 from flue_workers.ledger.db.query import NOW, Query, constant
 from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.effects import DriveDue
 from flue_workers.ledger.rows import SubmissionRow
 from flue_workers.ledger.schema import instances, submissions, waits
+from flue_workers.ledger.submissions.submissions import Locked
 
 WITHDRAWN = {"withdrawn": True}
 
-IS_OPEN = waits.c.answer.is_(None)
-#: Whether it is a person or a client that must answer.
-IS_REQUEST = waits.c.kind != constant("delegation")
-IS_DUE = waits.c.due_at <= NOW
-WAIT = select(waits, instances.c.path).join(instances, instances.c.uid == waits.c.instance_uid)
 
-_OLDEST_FIRST = WAIT.order_by(waits.c.asked_at, waits.c.id)
-_GET = Query(WAIT.where(waits.c.id == bindparam("id")))
-_OF_SUBMISSION = Query(_OLDEST_FIRST.where(waits.c.submission_id == bindparam("id")))
-_OF_INSTANCE = Query(_OLDEST_FIRST.where(waits.c.instance_uid == bindparam("uid")))
-_OPEN_DELEGATIONS = Query(
+class OpenCount(NamedTuple):
+    open: int
+    #: Of those, the children that may not start yet.
+    held: int
+
+
+#: By step, for the steps that have an open wait. None stands for the model's tool calls.
+OpenCounts = dict[str | None, OpenCount]
+
+_of = waits.c
+IS_OPEN = _of.answer.is_(None)
+IS_HELD = _of.is_held.is_(True)
+#: Whether it is a person or a client that must answer.
+IS_REQUEST: ColumnElement[bool] = _of.kind.not_in(
+    [constant("delegation"), constant("sleep"), constant("event")]
+)
+_ASKED_BY = select(submissions.c.subject).where(submissions.c.id == _of.submission_id).correlate(waits)
+WAIT = select(waits, instances.c.path, _ASKED_BY.scalar_subquery().label("asked_by")).join(
+    instances, instances.c.uid == _of.instance_uid
+)
+
+_IS_OWN = _of.submission_id == bindparam("id")
+_IN_STEP = func.coalesce(bindparam("only_step", type_=_of.step.type), _of.step).is_not_distinct_from(_of.step)
+_OLDEST_FIRST = WAIT.order_by(_of.asked_at, _of.id)
+_GET = Query(WAIT.where(_of.id == bindparam("id")))
+_GET_MANY = Query(lambda flavour: WAIT.where(flavour.among(_of.id, "ids")))
+_OF_SUBMISSION = Query(_OLDEST_FIRST.where(_IS_OWN))
+_OF_STEPS = Query(lambda flavour: WAIT.where(_IS_OWN, flavour.among(_of.step, "steps")))
+_OF_INSTANCE = Query(_OLDEST_FIRST.where(_of.instance_uid == bindparam("uid")))
+_OPEN_IN_TREE = Query(_OLDEST_FIRST.where(_of.root_id == bindparam("root"), IS_OPEN, IS_REQUEST))
+_OPEN_COUNTS = Query(
+    select(_of.step, func.count().label("open"), func.sum(cast(_of.is_held, Integer)).label("held"))
+    .where(_IS_OWN, IS_OPEN)
+    .group_by(_of.step)
+)
+_OPEN_CHILDREN = Query(
     select(submissions.c.instance_uid, submissions.c.id)
-    .join_from(waits, submissions, submissions.c.id == waits.c.child_id)
-    .where(waits.c.submission_id == bindparam("id"), IS_OPEN)
+    .join_from(waits, submissions, submissions.c.id == _of.child_id)
+    .where(_IS_OWN, IS_OPEN, _IN_STEP)
 )
 _WITHDRAW = Query(
-    waits.update()
-    .where(waits.c.submission_id == bindparam("id"), IS_OPEN)
-    .values(answer=dumps(WITHDRAWN), due_at=None)
+    waits.update().where(_IS_OWN, IS_OPEN, _IN_STEP).values(answer=dumps(WITHDRAWN), due_at=None)
 )
-_FOR_CHILD = waits.update().where(waits.c.child_id == bindparam("child"), IS_OPEN).values(due_at=NOW)
-_ANSWER_FOR_CHILD = Query(_FOR_CHILD.values(answer=bindparam("given")))
+_FOR_CHILD = waits.update().where(_of.child_id == bindparam("child"), IS_OPEN).values(due_at=NOW)
+_ANSWER_FOR_CHILD = Query(_FOR_CHILD.values(answer=bindparam("given"), answered_at=NOW))
 _NUDGE_FOR_CHILD = Query(_FOR_CHILD)
-_SEEN = Query(waits.update().where(waits.c.instance_uid == bindparam("uid"), IS_DUE).values(due_at=None))
+_TAKE_DUE = Query(waits.update().where(_IS_OWN, _of.due_at <= NOW).values(due_at=None).returning(_of.id))
 
 
 def wait_row(row: Row) -> Wait:
+    stored = ("id", "submission_id", "instance_uid", "path", "step", "child_id", "asked_at", "expires_at")
     return Wait(
-        **{name: row[name] for name in ("id", "submission_id", "instance_uid", "path", "child_id")},
+        **{name: row[name] for name in (*stored, "asked_by", "answered_by", "answered_at")},
         call=Call(**loads(row["call"])),
-        asked_at=row["asked_at"],
-        expires_at=row["expires_at"],
         answer=row["answer"] and loads(row["answer"]),
-        answered_by=row["answered_by"],
-        answered_at=row["answered_at"],
     )
 
 
 def add(
     tx: Transaction,
-    submission: SubmissionRow,
+    owner: Locked,
+    wait_id: str,
     call: Call,
     *,
-    wait_id: str | None = None,
-    expires_at: float | None = None,
-    child_id: str | None = None,
-    answer: Json | None = None,
-) -> str:
-    wait_id = wait_id or new_id("wait")
+    step: str | None,
+    child_id: str | None,
+    is_held: bool,
+    answer: Json | None,
+) -> Wait:
+    instance, submission = owner
+    expires_at = None if call.expires_after is None else tx.now + call.expires_after
+    shared: Json = {
+        "id": wait_id,
+        "submission_id": submission.id,
+        "instance_uid": instance.uid,
+        "step": step,
+        "child_id": child_id,
+        "asked_at": tx.now,
+        "expires_at": expires_at,
+        "answered_at": None if answer is None else tx.now,
+    }
     tx.insert(
         waits,
-        id=wait_id,
-        submission_id=submission.id,
-        instance_uid=submission.instance_uid,
+        **shared,
+        root_id=submission.root_id or submission.id,
         tenant=submission.tenant,
         kind=call.kind,
         call=dumps(vars(call)),
-        child_id=child_id,
-        asked_at=tx.now,
-        expires_at=expires_at,
-        due_at=expires_at,
+        is_held=is_held,
+        due_at=expires_at if answer is None else None,
         answer=answer and dumps(answer),
     )
-    return wait_id
+    return Wait(**shared, path=instance.path, call=call, answer=answer, asked_by=submission.subject)
 
 
 def get(tx: Transaction, wait_id: str) -> Wait | None:
     row = tx.row(_GET, id=wait_id)
     return None if row is None else wait_row(row)
+
+
+def existing(tx: Transaction, ids: list[str]) -> set[str]:
+    return {row["id"] for row in tx.rows(_GET_MANY, ids=ids)}
 
 
 def of_submission(tx: Transaction, submission_id: str) -> list[Wait]:
@@ -93,30 +129,59 @@ def of_instance(tx: Transaction, uid: str) -> list[Wait]:
     return [wait_row(row) for row in tx.rows(_OF_INSTANCE, uid=uid)]
 
 
-def record_answer(tx: Transaction, wait: Wait, answer: Json, by: str | None = None) -> None:
-    wait.answer, wait.answered_by, wait.answered_at = answer, by, tx.now
-    tx.update(waits, wait.id, answer=dumps(answer), answered_by=by, answered_at=tx.now, due_at=None)
+def of_ended_steps(tx: Transaction, submission_id: str, steps: list[str]) -> list[Wait]:
+    """All the waits of those of `steps` that have none open."""
+    counts = open_counts(tx, submission_id)
+    ended = [step for step in steps if step not in counts]
+    return [wait_row(row) for row in tx.rows(_OF_STEPS, id=submission_id, steps=ended)] if ended else []
 
 
-def open_delegations(tx: Transaction, submission_id: str) -> list[tuple[str, str]]:
+def open_counts(tx: Transaction, submission_id: str) -> OpenCounts:
+    return {
+        row["step"]: OpenCount(row["open"], row["held"]) for row in tx.rows(_OPEN_COUNTS, id=submission_id)
+    }
+
+
+def open_requests_in_tree(tx: Transaction, root_id: str) -> list[Wait]:
+    return [wait_row(row) for row in tx.rows(_OPEN_IN_TREE, root=root_id)]
+
+
+def open_children(tx: Transaction, submission_id: str, only_step: str | None) -> list[tuple[str, str]]:
     """The instance and submission of each child that has not answered yet."""
-    return [(row["instance_uid"], row["id"]) for row in tx.rows(_OPEN_DELEGATIONS, id=submission_id)]
+    rows = tx.rows(_OPEN_CHILDREN, id=submission_id, only_step=only_step)
+    return [(row["instance_uid"], row["id"]) for row in rows]
 
 
-def withdraw(tx: Transaction, submission_id: str) -> None:
-    tx.change(waits, _WITHDRAW, id=submission_id)
+def take_due(tx: Transaction, submission_id: str) -> list[Wait]:
+    """Those that have changed or expired since the last call."""
+    ids = [row["id"] for row in tx.rows(_TAKE_DUE, id=submission_id)]
+    return [wait_row(row) for row in tx.rows(_GET_MANY, ids=ids)] if ids else []
+
+
+def record_answer(tx: Transaction, wait: Wait, answer: Json, by: str | None = None) -> None:
+    """The next review of its submission acts on it."""
+    wait.answer, wait.answered_by, wait.answered_at = answer, by, tx.now
+    tx.update(waits, wait.id, answer=dumps(answer), answered_by=by, answered_at=tx.now, due_at=tx.now)
+
+
+def expire(tx: Transaction, wait: Wait, answer: Json) -> None:
+    wait.answer, wait.answered_at = answer, tx.now
+    tx.update(waits, wait.id, answer=dumps(answer), answered_at=tx.now)
+
+
+def withdraw(tx: Transaction, submission_id: str, only_step: str | None) -> None:
+    tx.change(waits, _WITHDRAW, id=submission_id, only_step=only_step)
 
 
 def answer_delegation(tx: Transaction, child: SubmissionRow, settlement: Settlement) -> None:
     """Leave a child's answer for the drive to pass on, since a child may not lock its parent."""
-    time_left = (child.time_left or 0) if child.deadline is None else child.deadline - tx.now
-    answer = {"error": settlement.error["message"]} if settlement.error else {"result": settlement.output}
-    tx.change(
-        waits,
-        _ANSWER_FOR_CHILD,
-        child=child.id,
-        given=dumps(answer | {"timeUsed": child.timeout - time_left}),
-    )
+    time_left = child.time_left if child.deadline is None else child.deadline - tx.now
+    answer: Json = {"timeUsed": 0 if time_left is None else child.timeout - time_left}
+    if error := settlement.error:
+        answer |= {"error": error["message"], "type": error.get("type", "submission_aborted")}
+    else:
+        answer["result"] = settlement.output
+    tx.change(waits, _ANSWER_FOR_CHILD, child=child.id, given=dumps(answer))
     tx.effects.append(DriveDue())
 
 
@@ -125,7 +190,3 @@ def nudge_parent(tx: Transaction, child: SubmissionRow) -> None:
     if child.parent_id is not None:
         tx.change(waits, _NUDGE_FOR_CHILD, child=child.id)
         tx.effects.append(DriveDue())
-
-
-def mark_seen(tx: Transaction, uid: str) -> None:
-    tx.change(waits, _SEEN, uid=uid)

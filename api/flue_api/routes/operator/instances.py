@@ -13,12 +13,11 @@ from flue_api.http.responses import SAFETY_HEADERS, json_response
 from flue_api.routes.operator.models import Export, InstanceDetail, InstancePage, InstanceStatus, Tree
 from flue_api.routes.operator.viewers import AsViewer, Limit, Text, Viewer, no_such_instance
 from flue_workers.conversation import paging
-from flue_workers.conversation.encoding import Json, dumps, loads, present, timestamp
+from flue_workers.conversation.encoding import Json, dumps, loads, present
 from flue_workers.conversation.settlements import Outcome
 from flue_workers.coordination.link import RedisUnavailable
 from flue_workers.ledger import stream
 from flue_workers.ledger.instances import schedules, state
-from flue_workers.ledger.instances.schedules import ScheduleRow
 from flue_workers.ledger.reports import listing, summaries
 from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.submissions import usage
@@ -114,22 +113,9 @@ async def _contents(viewer: Viewer, instance: InstanceRow) -> Json:
     return wire.instance_summary(summary) | {
         "state": (agent and agent.state) if stored.state is None else loads(stored.state),
         "initialData": stored.initial_data,
-        "schedules": [_schedule(each) for each in await read(schedules.of_instance, instance.uid)],
+        "schedules": [wire.schedule(each) for each in await read(schedules.of_instance, instance.uid)],
         "usage": (await read(usage.of_instance, instance.uid)).report(),
     }
-
-
-def _schedule(schedule: ScheduleRow) -> Json:
-    return present(
-        id=schedule.id,
-        callback=schedule.callback,
-        nextAt=timestamp(schedule.next_at),
-        every=schedule.every,
-        cron=schedule.cron,
-        timezone=schedule.timezone,
-        key=schedule.key,
-        running=schedule.due_at is None,
-    ) | {"payload": loads(schedule.payload)}
 
 
 async def _add_sockets(viewer: Viewer, summaries: list[Json]) -> None:

@@ -71,6 +71,7 @@ class Tree(Wire):
 
 class ScheduleSummary(Wire):
     id: str
+    key: str | None = None
     callback: str
     payload: Any
     next_at: str

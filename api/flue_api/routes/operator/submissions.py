@@ -81,7 +81,7 @@ async def retry_submission(viewer: AsViewer, submission_id: str) -> Response:
     """Send a failed submission's message again, as a new one. Repeating this returns that same one."""
     runtime, (instance, failed) = viewer.runtime, await viewer.submission(submission_id)
     agent = runtime.app.agents.get(instance.agent)
-    if agent is None or (agent.model_loop is None and failed.kind == "message"):
+    if agent is None or (not agent.takes_messages and failed.kind == "message"):
         raise Refusal(409, "retry_conflict", f"The agent {instance.agent!r} no longer takes messages.")
     with tracing.span("flue.admit", None, conversation=instance.path, retry_of=failed.id):
         retried = await runtime.write(retries.retry, failed, agent, tracing.traceparent(), runtime.settings)

@@ -1,6 +1,7 @@
-"""Callbacks become submissions, each with a fence of its own. Adds users, failures' causes and search."""
+"""Callbacks become submissions, each with a fence of its own. Adds users, workflows and search."""
 
 import json
+from collections import Counter, defaultdict
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,6 +19,8 @@ def upgrade() -> None:
     _move_fences_to_submissions()
     _make_callbacks_submissions()
     _add_users()
+    _add_workflows()
+    _add_budgets()
     _add_reporting()
     _add_search()
 
@@ -64,6 +67,7 @@ def _make_callbacks_submissions() -> None:
         "flue_steps",
         sa.Column("submission_id", sa.Text(), sa.ForeignKey("flue_submissions.id", ondelete="CASCADE")),
         sa.Column("key", sa.Text()),
+        sa.Column("outcome", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("value", sa.Text(), nullable=False),
         sa.Column("started_at", sa.Double(), nullable=False),
@@ -108,7 +112,10 @@ def _resume_firing(schedule: sa.RowMapping) -> None:
     )
     execute(sa.text("UPDATE flue_schedules SET due_at = NULL WHERE id = :id"), values)
     execute(
-        sa.text("INSERT INTO flue_steps VALUES (:submission, :key, '\"\"', :value, :next_at, :next_at)"),
+        sa.text(
+            "INSERT INTO flue_steps "
+            "VALUES (:submission, :key, 'completed', '\"\"', :value, :next_at, :next_at)"
+        ),
         [
             values | {"key": key, "value": json.dumps(value)}
             for key, value in json.loads(schedule["steps"]).items()
@@ -148,6 +155,78 @@ def _add_users() -> None:
             sa.text("UPDATE flue_api_keys SET root_key = :key WHERE id = :id"),
             {"key": root.key, "id": token.id},
         )
+
+
+def _add_workflows() -> None:
+    _add("flue_submissions", sa.Text(), "shown_requests")
+    _add("flue_submissions", sa.Boolean(), "has_waits", default=sa.false())
+    _add("flue_waits", sa.Text(), "step", "root_id")
+    _add("flue_waits", sa.Boolean(), "is_held", default=sa.false())
+    op.execute(
+        "UPDATE flue_submissions SET has_waits = true WHERE id IN (SELECT submission_id FROM flue_waits)"
+    )
+    op.execute(
+        "UPDATE flue_waits SET root_id = "
+        "(SELECT coalesce(s.root_id, s.id) FROM flue_submissions s WHERE s.id = submission_id)"
+    )
+    op.drop_index("flue_waits_submission")
+    op.drop_index("flue_waits_open")
+    is_open_request = "answer IS NULL AND kind NOT IN ('delegation', 'sleep', 'event')"
+    op.create_index("flue_waits_submission", "flue_waits", ["submission_id", "step"])
+    _index("flue_waits_open_steps", "flue_waits", "submission_id", "step", "id", where="answer IS NULL")
+    _index("flue_waits_open", "flue_waits", "tenant", "id", where=is_open_request)
+    _index("flue_waits_open_in_tree", "flue_waits", "root_id", where=is_open_request)
+    op.create_table(
+        "flue_events",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
+        sa.Column(
+            "instance_uid", sa.Text(), sa.ForeignKey("flue_instances.uid", ondelete="CASCADE"), nullable=False
+        ),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+    )
+    op.create_index("flue_events_instance", "flue_events", ["instance_uid"])
+    op.create_table(
+        "flue_crons",
+        sa.Column("agent", sa.Text(), primary_key=True),
+        sa.Column("spec", sa.Text(), primary_key=True),
+        sa.Column("last_at", sa.Double(), nullable=False),
+    )
+
+
+def _add_budgets() -> None:
+    """Each unsettled submission with a limit gets the total that it and the work under it have spent."""
+    _add("flue_submissions", sa.Text(), "budgets")
+    budgets = op.create_table(
+        "flue_budgets",
+        sa.Column(
+            "submission_id",
+            sa.Text(),
+            sa.ForeignKey("flue_submissions.id", ondelete="CASCADE"),
+            primary_key=True,
+        ),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=False),
+        sa.Column("unpriced_requests", sa.BigInteger(), nullable=False),
+    )
+    execute = op.get_bind().execute
+    active = "SELECT coalesce(root_id, id) FROM flue_submissions WHERE status <> 'settled'"
+    found = execute(sa.text(f"SELECT * FROM flue_submissions WHERE coalesce(root_id, id) IN ({active})"))
+    rows = {row.id: row for row in found}
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for row in rows.values():
+        payers: list[str] = []
+        payer: Any = row
+        while payer is not None:
+            if payer.max_tokens is not None or payer.max_cost is not None:
+                payers.insert(0, payer.id)
+                tokens = row.input_tokens + row.output_tokens
+                totals[payer.id].update(tokens=tokens, cost=row.cost, unpriced_requests=row.unpriced_requests)
+            payer = rows.get(payer.parent_id)
+        if payers:
+            listed = {"id": row.id, "budgets": json.dumps(payers)}
+            execute(sa.text("UPDATE flue_submissions SET budgets = :budgets WHERE id = :id"), listed)
+    op.bulk_insert(budgets, [{"submission_id": payer_id, **total} for payer_id, total in totals.items()])
 
 
 def _add_reporting() -> None:

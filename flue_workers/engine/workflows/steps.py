@@ -1,0 +1,80 @@
+"""`step`: runs a function once, and gives every replay its result or its error."""
+
+import random
+import time
+from collections.abc import Callable
+from typing import Any
+
+from flue_workers.conversation.encoding import dumps, jsonable
+from flue_workers.engine import crash_points
+from flue_workers.engine.calling import call
+from flue_workers.engine.instance.scope import Scope
+from flue_workers.engine.workflows import timers, values
+from flue_workers.errors import LedgerUnavailable, StateLockLost, Superseded
+from flue_workers.ledger.submissions.steps import Step
+
+#: These say nothing about the step, so they are not its result.
+_INTERRUPTIONS = (Superseded, LedgerUnavailable, StateLockLost)
+_LONGEST_BACKOFF = 3600
+
+
+async def step(scope: Scope, name: str, function: Callable[[str], Any], retries: int, backoff: float) -> Any:
+    scope.claim_name(name, "step")
+    key = scope.key("step", name)
+    await scope.load()
+    for retry in range(retries):
+        # Each failed try has a record, so that neither a crash nor a long pause starts the count again.
+        if (last := scope.log.steps.get(key)) is None:
+            last, _ = await _try(scope, key, f"{key}.{retry}", name, function)
+        if last.outcome == "completed" or last.key == key:
+            return _result(scope, last, None)
+        seconds = min(backoff * 2**retry, _LONGEST_BACKOFF) * random.uniform(1, 1.25)
+        if f"{key}.{retry + 1}" not in scope.log.steps:
+            await timers.pause(scope, f"{key}.{retry}", name, seconds)
+    return _result(scope, *await _try(scope, key, key, name, function))
+
+
+async def _try(
+    scope: Scope, key: str, failure_key: str, name: str, function: Callable[[str], Any]
+) -> tuple[Step, Exception | None]:
+    """The record of this try, and its error if it was raised just now."""
+    if stored := scope.log.steps.get(key) or scope.log.steps.get(failure_key):
+        return stored, None
+    async with scope.in_step(failure_key):
+        began = time.monotonic()
+        try:
+            result = await call(function, key)
+            crash_points.reached("step_ran")
+            record, raised = Step(key, name, "completed", _encoded(scope, name, result)), None
+        except _INTERRUPTIONS:
+            raise
+        except Exception as error:
+            # What a cancelled step makes of its cancellation is not its result.
+            if scope.host.is_stopping:
+                raise
+            record, raised = Step(failure_key, name, "failed", dumps(values.encode_error(error))), error
+        await scope.log.save(record, time.monotonic() - began)
+        crash_points.reached("step_result")
+    return record, raised
+
+
+def _encoded(scope: Scope, name: str, result: Any) -> str:
+    try:
+        encoded = dumps(values.encode(result) if scope.is_workflow else jsonable(result))
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"The step {name!r} ran, but its result cannot be stored. {error}") from error
+    if len(encoded) > (limit := scope.host.max_step_bytes):
+        raise ValueError(
+            f"The step {name!r} ran, but its result is {len(encoded)} bytes and the limit is {limit}."
+        )
+    return encoded
+
+
+def _result(scope: Scope, record: Step, raised: Exception | None) -> Any:
+    """The stored form even the first time, so that a replay sees nothing different."""
+    if record.outcome == "completed":
+        return values.decode(record.value) if scope.is_workflow else record.value
+    rebuilt = values.decode_error(record.value)
+    if raised is not None and (type(raised) is type(rebuilt) or not scope.is_workflow):
+        raise raised
+    raise rebuilt from raised

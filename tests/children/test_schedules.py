@@ -81,8 +81,10 @@ async def test_a_failed_callback_has_a_record_and_can_be_retried(cluster, client
     failed = f"SELECT id FROM flue_submissions WHERE schedule_id = '{schedule['id']}' AND outcome = 'failed'"
     ((submission_id,),) = until(lambda: query(cluster.database_url, failed))
     assert [each["reason"] for each in instance.submission(submission_id)["attempts"]] == ["internal_error"]
-    assert http.post(f"{cluster.url}/admin/submissions/{submission_id}/retry").status_code == 202
-    assert await rings(clock, 2) == ["cracked"] * 2
+    retry = http.post(f"{cluster.url}/admin/submissions/{submission_id}/retry").json()
+    until(lambda: instance.submission(retry)["status"] == "settled")
+    assert instance.submission(retry)["outcome"] == "failed"
+    assert await rings(clock, 1) == ["cracked"], "The retry does not repeat the edit."
 
 
 async def test_an_interval_goes_on_after_its_callback_fails(clock):

@@ -10,7 +10,7 @@ from sqlalchemy import ClauseElement, Text, bindparam, func, select
 from flue_workers import refusals
 from flue_workers.address import Address
 from flue_workers.conversation.batch import BEGINNING
-from flue_workers.conversation.encoding import dumps, storable
+from flue_workers.conversation.encoding import dumps
 from flue_workers.conversation.inputs import Message
 from flue_workers.definition import AgentDefinition, BusyPolicy
 from flue_workers.errors import Refusal
@@ -19,15 +19,14 @@ from flue_workers.ledger import schema, stream
 from flue_workers.ledger.db.query import Flavour, Query
 from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.effects import DriveDue
-from flue_workers.ledger.instances import attachments, instances, ownership
+from flue_workers.ledger.instances import attachments, imports, instances, ownership
+from flue_workers.ledger.instances.conversations import default_title
 from flue_workers.ledger.instances.ownership import ANYONE, Requester
 from flue_workers.ledger.rows import InstanceRow, SubmissionRow
 from flue_workers.ledger.schema import submissions
 from flue_workers.ledger.submissions import budgets, claims, settling
 from flue_workers.ledger.submissions.submissions import IS_MESSAGE, IS_QUEUED, IS_READY
 from flue_workers.settings import Settings
-
-_TITLE_LENGTH = 80
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +45,10 @@ class AdmitRequest:
     #: Refuse unless the instance has had exactly this many messages.
     only_after: int | None = None
     requester: Requester = ANYONE
-    #: These two apply to an instance that the request creates. `schema` explains them.
+    #: These three apply to an instance that the request creates.
     unlisted: bool = False
     keep_for: float | None = None
+    history: imports.Imported | None = None
     traceparent: str | None = None
     #: Workers that may be given the claim at once, which saves a drive pass.
     candidates: Sequence[str] = ()
@@ -189,6 +189,9 @@ def _admit(tx: Transaction, arrivals: list[_Arrival], limits: Settings) -> list[
             if backlogs[tenant] >= limits.max_queued_per_tenant:
                 raise refusals.queue_full("This tenant", limits.max_queued_per_tenant)
             backlogs[tenant] += 1
+        if created and request.history:
+            imports.seed(tx, instance, request.history)
+            offsets[instance.uid] = len(request.history.batches)
         enqueue(tx, instance, request, worker_id=worker_id)
         return Admitted(request.id, instance.uid, offsets.get(instance.uid) or 0)
 
@@ -245,7 +248,9 @@ def enqueue(
         else:
             vars(submission).update(claims.claimed_by(tx, submission, worker_id))
             claims.send(tx, instance, submission)
-    instances.save(tx, instance, admitted_seq=submission.seq, title=instance.title or _title(request.message))
+    instances.save(
+        tx, instance, admitted_seq=submission.seq, title=instance.title or default_title(request.message)
+    )
     tx.insert(
         submissions,
         **vars(submission),
@@ -259,13 +264,6 @@ def enqueue(
 
 def _time_left(tx: Transaction, submission: SubmissionRow) -> float:
     return (submission.time_left or 0) if submission.deadline is None else submission.deadline - tx.now
-
-
-def _title(message: Message) -> str | None:
-    """The start of what the user wrote, or else the name of their first file."""
-    named = (file.filename for file in message.attachments if file.filename)
-    text = " ".join(message.body[: _TITLE_LENGTH * 10].split()) or next(named, "")
-    return None if message.signal else storable(text[:_TITLE_LENGTH]) or None
 
 
 def _earlier_uses_of_keys(tx: Transaction, arrivals: list[_Arrival]) -> dict[str, Row]:

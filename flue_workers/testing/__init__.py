@@ -7,7 +7,7 @@ from flue_workers.testing.crashing import async_crash_test, crash_test
 from flue_workers.testing.effects import Effect, side_effect
 from flue_workers.testing.playing import async_run_scenario, run_scenario
 from flue_workers.testing.report import CrashTestFailed, Report, Run
-from flue_workers.testing.scenario import Approve, Deny, Say, Supply, Wait
+from flue_workers.testing.scenario import Approve, Deny, Event, Say, Start, Supply, Wait
 from flue_workers.testing.scripting import Call, script
 from flue_workers.testing.tool_calls import ToolCall, tool_call
 
@@ -17,9 +17,11 @@ __all__ = [
     "CrashTestFailed",
     "Deny",
     "Effect",
+    "Event",
     "Report",
     "Run",
     "Say",
+    "Start",
     "Supply",
     "ToolCall",
     "Wait",

@@ -9,6 +9,7 @@ from flue_workers.coordination.bus import Bus, Listener
 from flue_workers.coordination.link import RedisLink, RedisUnavailable
 from flue_workers.engine.runtime import Runtime
 from flue_workers.engine.stores import P, T, Verb
+from flue_workers.engine.workflows.cron import Crons
 from flue_workers.errors import LedgerUnavailable, Superseded
 from flue_workers.ledger.db.sqlite import SQLite
 from flue_workers.settings import Settings
@@ -40,6 +41,7 @@ class OfflineRuntime(Runtime):
         self.bus = _NoBus(self.redis)
         self.rate_limits.clear()
         self.after_commit.clear()
+        self.crons = Crons(self, App())  # Only the scenario starts a workflow.
         #: Once set, nothing more reaches the ledger, however the code goes on to unwind.
         self.is_killed = False
 

@@ -17,7 +17,7 @@ from flue_workers.engine.providers.models import streaming_stand_in
 from flue_workers.ledger import migrations
 from flue_workers.ledger.db.sqlite import SQLite
 from flue_workers.testing.report import Run
-from flue_workers.testing.scenario import Say, Step
+from flue_workers.testing.scenario import Say, Start, Step
 from flue_workers.testing.stage import Stage
 
 _TIMEOUT = 30.0
@@ -46,7 +46,7 @@ class ScenarioOptions(Situation, total=False):
 
 
 def run_scenario(
-    app: App, agent: str, scenario: str | Sequence[Step], **options: Unpack[ScenarioOptions]
+    app: App, agent: str, scenario: str | Start | Sequence[Step], **options: Unpack[ScenarioOptions]
 ) -> Run:
     """Play a message, or a list of steps, with no crashes. Raises `AssertionError` if it cannot be played."""
     __tracebackhide__ = True
@@ -54,11 +54,11 @@ def run_scenario(
 
 
 async def async_run_scenario(
-    app: App, agent: str, scenario: str | Sequence[Step], **options: Unpack[ScenarioOptions]
+    app: App, agent: str, scenario: str | Start | Sequence[Step], **options: Unpack[ScenarioOptions]
 ) -> Run:
     """`run_scenario` on the running event loop."""
     __tracebackhide__ = True
-    steps = [scenario] if isinstance(scenario, str) else scenario
+    steps = [scenario] if isinstance(scenario, str | Start) else scenario
     check_arguments(steps, options, ScenarioOptions)
     run = await play(app, agent, steps, Run(None), options)
     if run.faults:
@@ -71,10 +71,12 @@ def check_arguments(scenario: Sequence[Step], options: Mapping[str, object], all
         raise TypeError(f"There is no option {', '.join(sorted(unknown))}.")
     if not isinstance(options.get("caller", NOBODY), Caller):
         raise TypeError("`caller` is a flue_workers.Caller(subject, claims).")
-    if isinstance(scenario, str) or not scenario or not isinstance(scenario[0], str | Say):
-        raise TypeError("A scenario is a list of steps that starts with a message.")
+    if isinstance(scenario, Step) or not scenario or not isinstance(scenario[0], str | Say | Start):
+        raise TypeError("A scenario is a list of steps that starts with a message or `Start`.")
     if strangers := [step for step in scenario if not isinstance(step, Step)]:
-        raise TypeError(f"A step is a message, Say, Approve, Deny, Supply or Wait, not {strangers[0]!r}.")
+        raise TypeError(
+            f"A step is a message or one of the kit's steps, such as Approve, not {strangers[0]!r}."
+        )
 
 
 async def play(app: App, agent: str, scenario: Sequence[Step], run: Run, options: ScenarioOptions) -> Run:

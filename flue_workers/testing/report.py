@@ -18,7 +18,7 @@ _MEANINGS = {
     "tool_result": "a tool's result is stored",
     "step_ran": "a step has returned, and its result is not stored",
     "step_result": "a step's result is stored",
-    "parking": "the reply is about to wait",
+    "parking": "the work is about to wait",
     "settlement": "the reply is about to settle",
 }
 _CURE = (
@@ -50,7 +50,9 @@ class Run:
     messages: list[Json] = field(default_factory=list, repr=False)
     settlements: list[Json] = field(default_factory=list)
     state: Any = None
-    #: The tools whose requests nobody has answered.
+    #: How the scenario's last message or run ended, or None if it is waiting.
+    outcome: str | None = None
+    #: The names of the tools, events and sleeps that are still waited for.
     waiting_for: list[str] = field(default_factory=list)
     has_ended: bool = field(default=False, repr=False)
     #: What went wrong other than a repeated effect.
@@ -63,19 +65,19 @@ class Run:
 
     @property
     def data(self) -> Json:
-        """The last reply's data parts by name: what its tools emitted, and any structured `output`."""
+        """The last reply's data parts by name, such as those that its tools emitted."""
         parts = (part for part in self._parts(last=1) if part["type"].startswith("data-"))
         return {part["type"].removeprefix("data-"): part["data"] for part in parts}
+
+    @property
+    def output(self) -> Any:
+        """A workflow's result, or an agent's structured answer, as JSON data."""
+        return self.data.get("output")
 
     @property
     def tool_calls(self) -> list[Json]:
         """Of every reply, each with `toolName`, `input`, `state`, and then `output` or `errorText`."""
         return [part for part in self._parts(last=len(self.messages)) if part["type"] == "dynamic-tool"]
-
-    @property
-    def outcome(self) -> str | None:
-        """How the last message settled, or None if it is waiting."""
-        return self.settlements[-1]["outcome"] if self.settlements and not self.waiting_for else None
 
     def _parts(self, last: int) -> list[Json]:
         replies = [message for message in self.messages if message["role"] == "assistant"]

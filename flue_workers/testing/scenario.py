@@ -18,6 +18,21 @@ class Say:
 
 
 @dataclass(frozen=True)
+class Start:
+    """Start a run of a workflow."""
+
+    input: Any = None
+
+
+@dataclass(frozen=True)
+class Event:
+    """Send the event that a `wait_for` waits for, now or later."""
+
+    name: str
+    body: Any = None
+
+
+@dataclass(frozen=True)
 class Approve:
     """Approve the oldest open request for `tool`, with other arguments if `input` is given."""
 
@@ -50,7 +65,7 @@ class Supply:
 
 @dataclass(frozen=True)
 class Wait:
-    """Move the ledger's clock on, so that schedules fire and requests expire. It takes no real time."""
+    """Move the ledger's clock on, so that schedules fire and waits end. It takes no real time."""
 
     time: float | timedelta
 
@@ -59,4 +74,4 @@ class Wait:
         return self.time.total_seconds() if isinstance(self.time, timedelta) else self.time
 
 
-Step = str | Say | Approve | Deny | Supply | Wait
+Step = str | Say | Start | Event | Approve | Deny | Supply | Wait

@@ -9,7 +9,7 @@ from pathlib import Path
 from flue_workers.access import NOBODY
 from flue_workers.address import Address
 from flue_workers.app import App
-from flue_workers.conversation.encoding import Json, jsonable, loads
+from flue_workers.conversation.encoding import Json, jsonable, loads, present
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.engine.attempt.attempt import attempt
@@ -21,13 +21,15 @@ from flue_workers.ledger.cluster import workers
 from flue_workers.ledger.cluster.agenda import agenda
 from flue_workers.ledger.instances import instances, state
 from flue_workers.ledger.reports import reports
+from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.submissions import recovery, submissions
 from flue_workers.ledger.submissions.admission import AdmitRequest
+from flue_workers.ledger.waits import events, waits
 from flue_workers.ledger.waits.answers import answer_request
 from flue_workers.testing.job import Job
 from flue_workers.testing.offline import OfflineRuntime
 from flue_workers.testing.report import Run
-from flue_workers.testing.scenario import Approve, Deny, Say, Step, Supply, Wait
+from flue_workers.testing.scenario import Approve, Deny, Event, Say, Start, Step, Supply, Wait
 
 _WORKER = "crash-test"
 _FOREVER = 1e12
@@ -45,7 +47,7 @@ class Stage:
         self._ledger = ledger
         self._run = run
         self._skipped_time = 0.0
-        self._uid = ""
+        self._uid = self._last_submission = ""
         self._due: deque[effects.AttemptDue] = deque()
         self._tool_names: dict[str | None, str] = {}
         self._runtime = self._new_runtime()
@@ -86,19 +88,29 @@ class Stage:
     async def _take(self, step: Step) -> None:
         if isinstance(step, str | Say):
             await self._send(Say(step) if isinstance(step, str) else step)
+        elif isinstance(step, Start):
+            await self._send(Say(""), **present(input=jsonable(step.input)))
+        elif isinstance(step, Event):
+            await self._runtime.write(events.send, self._uid, step.name, jsonable(step.body), None)
         elif isinstance(step, Wait):
             self._skipped_time += step.seconds
         else:
             await self._respond(step)
 
-    async def _send(self, step: Say) -> None:
+    async def _send(self, step: Say, **options: object) -> None:
         context = self._sender.context if step.context is None else step.context
         message = Message(
-            step.text, caller=step.caller or self._sender.caller or NOBODY, context=jsonable(context)
+            step.text,
+            caller=step.caller or self._sender.caller or NOBODY,
+            context=jsonable(context),
+            options=options,
         )
         agent = self._app.agents[self._address.agent]
         request = AdmitRequest(agent=agent, message=message, initial_data=self._initial_data)
-        self._uid = (await admit(self._runtime, self._address, request)).uid
+        self._uid, self._last_submission = (
+            (await admit(self._runtime, self._address, request)).uid,
+            request.id,
+        )
 
     async def _respond(self, step: Approve | Deny | Supply) -> None:
         requests = await self._runtime.read(reports.open_requests, self._uid)
@@ -125,10 +137,8 @@ class Stage:
 
     async def _perform(self, due: effects.AttemptDue) -> None:
         runtime = self._runtime
-        callback = None
-        if due.claim.kind == "callback":
-            callback = (await runtime.read(submissions.message, due.claim.submission))["body"]
-        await Job(runtime, self._run, partial(self._source, callback)).perform(attempt(runtime, due.claim))
+        source = partial(self._source, await self._function_of(due.claim))
+        await Job(runtime, self._run, source).perform(attempt(runtime, due.claim))
         if runtime.is_killed:
             await runtime.close()
             self._runtime = self._new_runtime()
@@ -137,9 +147,18 @@ class Stage:
             self._skipped_time += runtime.settings.lease
             await self._runtime.write(recovery.release, due.claim, "worker_lost")
 
-    def _source(self, callback: str | None, call_id: str | None) -> str:
-        if callback:
-            return f"callback {callback}"
+    async def _function_of(self, claim: Claim) -> str | None:
+        """Names the callback or workflow that the claim is for, if it is for one."""
+        if claim.kind == "callback":
+            return f"callback {(await self._runtime.read(submissions.message, claim.submission))['body']}"
+        instance = await self._runtime.read(instances.get, claim.instance)
+        return (
+            f"workflow {instance.agent}" if instance and self._app.agents[instance.agent].workflow else None
+        )
+
+    def _source(self, function: str | None, call_id: str | None) -> str:
+        if function:
+            return function
         return f"tool {self._tool_names.get(call_id, '(private)')}" if call_id else "agent's own code"
 
     async def _rule_on_interrupted(self) -> bool:
@@ -156,9 +175,12 @@ class Stage:
         run, runtime = self._run, self._runtime
         transcript = Transcript((await runtime.read(stream.read_since, self._uid, 1)).chunks)
         run.messages, run.settlements = transcript.messages, transcript.settlements
-        run.waiting_for = [
-            each.call.tool_name for each in await runtime.read(reports.open_requests, self._uid)
-        ]
+        outcomes = {each["submissionId"]: each["outcome"] for each in run.settlements}
+        run.outcome = outcomes.get(self._last_submission)
+        own = [] if run.outcome else await runtime.read(waits.of_submission, self._last_submission)
+        timed = [each for each in own if each.answer is None and each.call.kind in ("event", "sleep")]
+        requests = await runtime.read(reports.open_requests, self._uid)
+        run.waiting_for = [each.call.tool_name for each in (*requests, *timed)]
         run.has_ended = True
         if contents := await runtime.read(state.contents, self._uid):
             run.state = LiveInstance(runtime, contents).state

@@ -72,6 +72,7 @@ def _with_model_loop(app: App, agent: str, model_loop: Agent[Any, str], state: A
         raise ValueError(f"The app has no agent named {agent!r}.")
     changed, definition = copy.copy(app), copy.copy(app.agents[agent])
     definition.model_loop, definition.tool_timeout, definition.parents = model_loop, None, ()
+    definition.workflow = None
     definition.state = definition.state if state is None else state
     changed.agents = app.agents | {agent: definition}
     return changed

@@ -120,16 +120,22 @@ def test_killed_code_can_neither_store_nor_do_anything_while_it_unwinds():
     assert all(run.state is None and len(run.effects) == 1 for run in report.crashed)
 
 
-def test_a_check_sees_state_that_a_rerun_changed_twice():
+def test_a_check_sees_what_a_rerun_did_twice_outside_the_ledger():
+    tally = []
+
     async def count():
+        tally.append(1)
         async with current().edit_state() as state:
             state["paid"] += 1
 
     def check(run):
         assert run.state == {"paid": 1}
+        assert tally == [1], "counted twice"
 
-    failed = failure(shop(count, metadata=RERUN, limits={"state": {"paid": 0}}), check=check)
+    app = shop(count, metadata=RERUN, limits={"state": {"paid": 0}})
+    failed = failure(app, check=check, setup=tally.clear)
     assert crashes_of(failed) == ["tool_ran #1"]
+    assert "counted twice" in str(failed)
 
 
 def test_a_cut_off_call_that_asks_is_ruled_on_truthfully():

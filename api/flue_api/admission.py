@@ -1,9 +1,11 @@
 """The one way in which a client's message is checked and admitted, whatever protocol carried it."""
 
+import json
 from dataclasses import replace
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
 from starlette.requests import HTTPConnection
 
 from flue_api.auth.targets import Target
@@ -32,7 +34,6 @@ _RESERVED_SIGNALS = (
 
 
 class SendOptions(Wire):
-    body: str
     uid: str | None = Field(None, description="Null only creates; a string only continues that instance.")
     initial_data: Any = None
     context: Any = Field(
@@ -50,6 +51,7 @@ class SendOptions(Wire):
 
 class UserMessage(SendOptions):
     kind: Literal["user"]
+    body: str
     attachments: list[AttachmentBody] | None = Field(None, max_length=_MOST_ATTACHMENTS, fail_fast=True)
 
     def message(self) -> Message:
@@ -58,6 +60,7 @@ class UserMessage(SendOptions):
 
 class Signal(SendOptions):
     kind: Literal["signal"]
+    body: str
     type: str = Field(min_length=1)
     attributes: dict[str, str] | None = Field(None, fail_fast=True)
     tag_name: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$")
@@ -73,12 +76,39 @@ class Signal(SendOptions):
         return Message(self.body, signal=signal)
 
 
-async def admit_message(request: HTTPConnection, target: Target, sent: UserMessage | Signal) -> Admitted:
+class WorkflowInput(SendOptions):
+    """Starts a run of a workflow."""
+
+    # A misspelt `input` must not start a run with the default one.
+    model_config = ConfigDict(extra="forbid")
+
+    input: Any = Field(None, description="Leave it out to use the workflow's default.")
+
+    def message(self) -> Message:
+        return Message("", options={"input": self.input} if "input" in self.model_fields_set else {})
+
+
+Sent = UserMessage | Signal | WorkflowInput
+EXAMPLES = [{"kind": "user", "body": "Hello"}, {"input": {"order": 42}}]
+_WORKFLOW_FIELDS = {spelling for name in WorkflowInput.model_fields for spelling in (name, to_camel(name))}
+
+
+def kind_of(body: Any) -> Any:
+    """A body's `kind`, or `input` if it is for a workflow."""
+    if not isinstance(body, dict):
+        return None
+    return body.get("kind", "input" if "input" in body or body.keys() <= _WORKFLOW_FIELDS else None)
+
+
+async def admit_message(request: HTTPConnection, target: Target, sent: Sent) -> Admitted:
     return await admit(target.runtime, target.address, admit_request(request, target, sent))
 
 
-def admit_request(request: HTTPConnection, target: Target, sent: UserMessage | Signal) -> AdmitRequest:
+def admit_request(request: HTTPConnection, target: Target, sent: Sent) -> AdmitRequest:
     """What the ledger is asked to store. Raises `Refusal` if the message is past a limit."""
+    if isinstance(sent, WorkflowInput) and target.agent.workflow is None:
+        problem = f"{target.agent.name!r} is not a workflow, so it takes a `kind` and a `body`."
+        raise invalid_request(problem, f"A valid body: {json.dumps(EXAMPLES[0])}")
     message = replace(sent.message(), caller=target.access.principal.caller, context=sent.context)
     limits = target.server.settings
     if len(message.attachments) > limits.max_attachments:

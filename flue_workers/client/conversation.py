@@ -6,10 +6,12 @@ import time
 import uuid
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
+from datetime import datetime
 from typing import Any, Literal, TypedDict, Unpack
 from urllib.parse import quote
 
 from pydantic.alias_generators import to_camel
+from pydantic_core import to_jsonable_python
 
 from flue_workers.client.chunks import Chunk, DataPart
 from flue_workers.client.errors import ApprovalNeeded, NotCompleted
@@ -23,6 +25,7 @@ from flue_workers.client.models import (
     Page,
     Receipt,
     Reply,
+    Schedule,
     Snapshot,
     Submission,
 )
@@ -44,6 +47,15 @@ class ApproveOptions(TypedDict, total=False):
     input: Any  # Arguments to use in place of the model's.
     result: Any  # The answer to a request of kind "result".
     reason: str
+
+
+class ScheduleOptions(TypedDict, total=False):
+    at: datetime  # With a time zone.
+    delay: float
+    every: float
+    cron: str
+    timezone: str
+    key: str  # Replaces the schedule that has this key.
 
 
 class AsyncConversation:
@@ -88,11 +100,24 @@ class AsyncConversation:
 
         Raise `ApprovalNeeded` as soon as its reply, or one ahead of it, waits for a person.
         """
-        receipt = await self.send(text, attachments=attachments, **options)
-        reply = await self._wait(receipt.submission_id, _deadline(timeout), waits_for_people=False)
-        if reply.settlement.outcome != "completed":
-            raise NotCompleted(reply)
-        return reply
+        return await self._completed(await self.send(text, attachments=attachments, **options), timeout)
+
+    async def start(self, input: Any = None, **options: Unpack[SendOptions]) -> Receipt:
+        """Start a run of a workflow. With no `input`, it gets its default."""
+        return await self._admit(given(input=to_jsonable_python(input)), options)
+
+    async def run(
+        self, input: Any = None, *, timeout: float | None = None, **options: Unpack[SendOptions]
+    ) -> Any:
+        """Start a run and return its output, as JSON values. It raises as `ask` does."""
+        return (await self._completed(await self.start(input, **options), timeout)).output
+
+    async def send_event(self, name: str, body: Any = None) -> bool:
+        """End one `wait_for(name)`. Return False if none has begun yet, in which case the event is kept."""
+        url = f"{self.url}/events/{segment(name)}"
+        # A repeat would end a second wait.
+        response = await self._transport.request("POST", url, body=to_jsonable_python(body), repeatable=False)
+        return bool(response.json()["delivered"])
 
     async def wait(self, submission: Receipt | str, *, timeout: float | None = None) -> Reply:
         """Return the reply once the submission has settled, whatever its outcome."""
@@ -163,6 +188,23 @@ class AsyncConversation:
         branch = AsyncConversation(self._transport, f"{self.url.rpartition('/')[0]}/{segment(name)}")
         return Fork(branch, made["uid"], made.get("submissionId"))
 
+    async def schedules(self) -> list[Schedule]:
+        """The soonest first."""
+        return [Schedule.model_validate(item) for item in (await self._get("/schedules"))["schedules"]]
+
+    async def schedule(self, callback: str, payload: Any = None, **when: Unpack[ScheduleOptions]) -> Schedule:
+        """Run one of the agent's callbacks later. Give exactly one of `at`, `delay`, `every` and `cron`."""
+        body = to_jsonable_python({"callback": callback, "payload": payload, **when})
+        response = await self._transport.request(
+            "POST", f"{self.url}/schedules", body=body, repeatable="key" in when
+        )
+        return Schedule.model_validate(response.json())
+
+    async def cancel_schedule(self, schedule: Schedule | str) -> bool:
+        """Return whether it existed."""
+        url = f"{self.url}/schedules/{segment(schedule if isinstance(schedule, str) else schedule.id)}"
+        return bool((await self._transport.request("DELETE", url)).json()["cancelled"])
+
     async def rename(self, title: str) -> None:
         await self._transport.request("PATCH", self.url, body={"title": title})
 
@@ -195,6 +237,12 @@ class AsyncConversation:
     async def _answer(self, approval: Approval | str, body: Mapping[str, object]) -> None:
         call_id = approval if isinstance(approval, str) else approval.tool_call_id
         await self._transport.request("POST", f"{self.url}/approvals/{segment(call_id)}", body=body)
+
+    async def _completed(self, receipt: Receipt, timeout: float | None) -> Reply:
+        reply = await self._wait(receipt.submission_id, _deadline(timeout), waits_for_people=False)
+        if reply.settlement.outcome != "completed":
+            raise NotCompleted(reply)
+        return reply
 
     async def _wait(self, submission_id: str, deadline: float, *, waits_for_people: bool) -> Reply:
         while True:

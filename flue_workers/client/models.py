@@ -190,6 +190,17 @@ class ConversationPage(Wire):
     next: str | None = None
 
 
+class Schedule(Wire):
+    id: str
+    callback: str
+    payload: Any = None
+    next_at: datetime
+    every: float | None = None
+    cron: str | None = None
+    timezone: str | None = None
+    key: str | None = None
+
+
 class BrowserToken(Wire):
     id: str
     token: str = Field(repr=False)

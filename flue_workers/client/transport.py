@@ -35,7 +35,7 @@ class Transport:
         url: str,
         *,
         query: Mapping[str, str | int] | None = None,
-        body: Mapping[str, object] | None = None,
+        body: object = None,
         repeatable: bool = True,
         deadline: float = math.inf,
     ) -> httpx2.Response:

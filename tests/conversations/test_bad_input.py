@@ -173,16 +173,16 @@ def test_a_quotes_byte_in_utf_16_does_not_hide_values():
         ValueCounter(10).feed(('["\u2200"' + ",0" * 20 + "]").encode("utf-16"))
 
 
-@pytest.mark.parametrize("body", [{"body": "x"}, {"message": "x"}, {"kind": "user", "message": "x"}], ids=str)
+@pytest.mark.parametrize(
+    "body", [{}, {"input": "x"}, {"body": "x"}, {"message": "x"}, {"kind": "user", "message": "x"}], ids=str
+)
 def test_a_body_of_the_wrong_shape_is_shown_a_right_one(module_cluster, refused, body):
     chat = module_cluster.conversation()
     refused(response := chat.request("POST", json=body), 400, "invalid_request")
     error = response.json()["error"]
-    assert error["message"].endswith(f"{'body' if 'kind' in body else 'kind'}: Field required")
-    assert (
-        chat.request("POST", json=json.loads(error["details"].partition("A valid body: ")[2])).status_code
-        == 202
-    )
+    assert ("body: Field required" if "kind" in body else "`kind`") in error["message"]
+    right = json.JSONDecoder().raw_decode(error["details"].partition("A valid body: ")[2])[0]
+    assert chat.request("POST", json=right).status_code == 202
 
 
 def test_a_field_is_read_in_either_spelling(module_cluster):
@@ -271,10 +271,8 @@ def test_the_openapi_document_types_the_protocol(module_cluster):
     document = http.get(f"{module_cluster.url}/openapi.json").json()
     send = document["paths"]["/agents/{agent}/{name}"]["post"]
     assert send["responses"]["202"]["content"]["application/json"]["schema"]["$ref"].endswith("/Receipt")
-    assert set(send["requestBody"]["content"]["application/json"]["schema"]["discriminator"]["mapping"]) == {
-        "user",
-        "signal",
-    }
+    bodies = send["requestBody"]["content"]["application/json"]["schema"]["oneOf"]
+    assert [each["$ref"].rpartition("/")[2] for each in bodies] == ["UserMessage", "Signal", "WorkflowInput"]
     schemathesis.openapi.from_dict(document).validate()
     child = document["paths"]["/agents/{agent}/{name}/sub/{child_agent}/{child_name}/approvals"]
     assert {"child_agent", "child_name"} < {each["name"] for each in child["parameters"]} and "get" in child

@@ -34,19 +34,21 @@ APP, TOKEN = deployment.APP, deployment.TOKEN
 U = "/agents/{agent}/{name}"
 PUBLIC = ("/", "/healthz", "/readyz", "/docs", "/openapi.json", "/console")
 OPERATOR_ONLY = ("/admin/keys", "/admin/workers", "/metrics")
+STAFF_ONLY = ("/admin", U + "/schedules")
 BODIES = {
     U: {"kind": "user", "body": "hello"},
     U + "/approvals/{tool_call_id}": {"approved": True},
     ("PUT", U + "/history"): {"messages": []},
     ("PATCH", U): {"title": "Renamed"},
+    U + "/schedules": {"callback": "remind", "payload": "tea", "delay": 86_400},
     U + "/run": {"body": "hello"},
     U + "/ai-sdk": {"messages": [{"id": "m", "role": "user", "parts": [{"type": "text", "text": "hello"}]}]},
     U + "/ag-ui": {"threadId": "t", "runId": "r", "messages": [{"id": "m", "role": "user", "content": "hi"}]},
     "/admin/keys": {"tenant": "another"},
 }
-#: Path parameters that the caller makes up. Any other names something that one tenant owns.
 OWNER = "ada"
-CHOSEN = {"agent": "shop", "name": "front", "chat_id": "any", "leaf": "any", "subject": OWNER}
+#: Path parameters that the caller makes up. Any other names something that one tenant owns.
+CHOSEN = {"agent": "shop", "name": "front", "chat_id": "any", "leaf": "any", "event": "any", "subject": OWNER}
 #: These serve any credential, each with what is its own.
 FOR_EVERYONE = ("/conversations",)
 
@@ -91,6 +93,7 @@ class Victim:
             "tool_call_id": open_approval(chat),
             "attachment_id": attachment_id(chat),
             "submission_id": failed["submissionId"],
+            "schedule_id": chat.request("GET", "/schedules").json()["schedules"][0]["id"],
             "uid": failed["uid"],
             "key_id": self.tenant.key_id,
         }
@@ -150,11 +153,13 @@ def test_a_route_serves_its_owner_and_nobody_else(module_cluster, victim, route)
         "a sibling's token": (403, bearer(browser_token(victim.tenant.conversation(), "write")["token"])),
         "a child's token": (403, bearer(browser_token(chat.child("branch", "north"), "write")["token"])),
     }
-    is_operators = route.path.startswith(OPERATOR_ONLY)
+    is_operators, is_staffs = route.path.startswith(OPERATOR_ONLY), route.path.startswith(STAFF_ONLY)
     if route.writes:
         refused["a read-only login"] = (403, {"Cookie": f"tenant={victim.tenant.name}; readonly=1"})
-    if route.writes or not route.path.startswith(U):
+    if route.writes or is_staffs or not route.path.startswith(U):
         refused["a read-only token"] = (403, reader)
+    if is_staffs:
+        refused["the owner, who is not staff"] = (403, victim.login(OWNER))
     if is_operators:
         refused["the tenant's own key"] = (403, bearer(victim.tenant.key))
     # The other users of the tenant, by each way in which a request can be theirs.
@@ -185,10 +190,9 @@ def test_a_route_serves_its_owner_and_nobody_else(module_cluster, victim, route)
     assert victim.rows() == before
 
     # The same request does work for its owner, so the refusals were not down to a malformed one.
-    is_users = not route.path.startswith("/admin")
-    owner = bearer(TOKEN) if is_operators else victim.login(OWNER) if is_users else bearer(victim.tenant.key)
+    owner = bearer(TOKEN) if is_operators else bearer(victim.tenant.key) if is_staffs else victim.login(OWNER)
     if route.method == "PUT":  # It only creates.
         chat.request("DELETE")
     assert victim.call(route, owner, read=False)[0] < 300
-    if route.path.startswith(U) and not route.writes:
+    if route.path.startswith(U) and not (route.writes or is_staffs):
         assert victim.call(route, reader, read=False)[0] < 300

@@ -88,6 +88,11 @@ async def door(me, request):
     return {"open": True, "shut": False, "truthy": "yes"}.get(request.name)
 
 
+@app.workflow("order")
+async def order(me, page: Page = Page(order=1)):  # noqa: B008
+    return [page.order, me.caller.subject, await me.wait_for("paid")]
+
+
 @desk.callback
 async def remind(me, name):
     pass

@@ -7,8 +7,7 @@ import jwt
 import pytest
 from starlette.requests import HTTPConnection
 
-from flue_workers import Refusal
-from flue_workers.jwt_login import JwtLogin
+from flue_workers import JwtLogin, Refusal
 from tests.users.issuer import Issuer
 
 

@@ -1,13 +1,20 @@
 """What a user owns, what their tokens reach, and what is left of them once they are erased."""
 
+import json
+import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
-from tests.builders.helpers import asked, tool
-from tests.support import Conversation
+import pytest
+
+from flue_workers.client import ApiError, Client
+from tests.builders.helpers import answer, asked, tool
+from tests.production.deployment import ATTACHMENT
+from tests.production.freeze_ledgers import dump
+from tests.support import Conversation, free_port, query, until
 from tests.users import people
-from tests.users.people import Company, mint
+from tests.users.people import Company, answered, mint
 
 APP, TOKEN = people.APP, people.TOKEN
 
@@ -58,6 +65,15 @@ def test_of_two_users_who_race_for_a_name_one_gets_it(ada, bob):
             chat = ada.chat()
             sent = pool.map(lambda each: each.post("x", idempotencyKey="k").status_code, (chat, bob.at(chat)))
             assert sorted(sent) == [202, 403]
+
+
+def test_a_fork_belongs_to_whoever_made_it(company, ada, bob):
+    chat, taken = ada.chat(), bob.chat(name="taken")
+    chat.ask("Original"), taken.send("x")
+    assert status(chat, "POST", "/fork", json={"name": "taken"}) == 403
+    assert status(chat, "POST", "/fork", json={"name": "copy"}) == 201
+    assert status(company.back_end.at(chat), "POST", "/fork", json={"name": "by-back-end"}) == 201
+    assert [each["title"] for each in ada.conversations()["conversations"]] == ["Original"] * 3
 
 
 def test_a_back_end_that_names_a_user_has_only_that_users_reach(company, ada, bob):
@@ -147,3 +163,71 @@ def test_conversations_are_listed_by_activity_with_their_titles(company, ada, bo
     for title in (" ", "a\0", "x" * 257):
         assert status(second, "PATCH", json={"title": title}) == 400
     assert status(ada.chat(), "PATCH", json={"title": "Nothing"}) == 404
+
+
+def test_erasure_leaves_no_trace_but_audit_records(make_cluster, database_url):
+    # Nothing listens there, so its webhooks stay in the outbox.
+    hooks = {
+        "FLUE_WEBHOOK_URLS": f"http://127.0.0.1:{free_port()}/",
+        "FLUE_WEBHOOK_SECRET": "whsec_" + "A" * 32,
+    }
+    cluster = make_cluster(APP, database_url=database_url, token=TOKEN, env=hooks).start()
+    company, (name, email, words) = Company(cluster), (secrets.token_hex(8) for _ in range(3))
+    subject = f"idp/{name}%41"
+    leaver, bob = company.user(subject, claims={"email": email}, staff=True), company.user("bob")
+    namesake = Company(cluster).user("bob").chat()
+    namesake.ask("x")
+
+    chat = leaver.chat(name=name)
+    uid = chat.send(f"{words} {tool('settle_in')}", attachments=[ATTACHMENT], context={"order": 1})["uid"]
+    chat.wait_for_tool("settle_in", "output-available")
+    assert status(chat, "POST", "/fork") == 201
+    chat.send(tool("refund", cents=5)), asked(chat)
+    token = mint(leaver.chat(name=f"{name}-unused"))
+    until(lambda: query(database_url, "SELECT id FROM flue_deliveries"), "a webhook")
+    assert all(trace in dump(database_url) for trace in (name, email, words, uid))
+
+    def erase(who, path):
+        return who.request("DELETE", f"/admin/users/{path}")
+
+    assert erase(bob, "bob").status_code == 403
+    assert erase(company.back_end, f"idp%2F{name}%2541").json() == {"conversations": 2}
+    assert [trace for trace in (name, email, words, uid) if trace in dump(database_url)] == []
+    assert token.post("x").status_code == 401
+
+    # In someone else's conversation, their name stays on what they did. Their claims and their work do not.
+    bobs = bob.chat()
+    receipt = bobs.send(tool("refund", cents=5))
+    answer(leaver.at(bobs), *asked(bobs)), bobs.wait(receipt)
+    leaver.at(bobs).ask(tool("settle_in"))
+    parked = leaver.at(bobs).send(tool("refund", cents=6))
+    asked(bobs)
+    assert erase(company.back_end, f"idp%2F{name}%2541").json() == {"conversations": 0}
+    assert bobs.wait(parked)["outcome"] == "aborted"
+    assert answered(bobs)[0]["by"] == subject and email not in dump(database_url)
+    assert query(database_url, "SELECT id FROM flue_schedules") == []
+    assert erase(company.back_end, "bob").json() == {"conversations": 1}
+    assert "x" in json.dumps(namesake.history())
+
+
+def test_a_user_runs_a_workflow_and_only_staff_make_schedules(ada, meg):
+    with (
+        Client(ada.cluster.url, token=ada.token) as client,
+        Client(ada.cluster.url, token=meg.token) as staff,
+    ):
+        flow = client.conversation("order", "first")
+        with pytest.raises(ApiError, match=r"400.*input.order"):
+            flow.start({"order": "seven"})
+        receipt = flow.start({"order": 7})
+        flow.send_event("paid", [5])
+        assert flow.wait(receipt).output == [7, "ada", [5]]
+        assert not flow.send_event("paid")
+        assert flow.run() == [1, "ada", None]
+
+        chat = client.conversation("desk", "first")
+        chat.send("x")
+        with pytest.raises(ApiError, match="403"):
+            chat.schedule("remind", "ada", delay=60)
+        made = staff.at(chat.url).schedule("remind", "ada", at=datetime.fromisoformat("2100-01-01T00:00Z"))
+        assert staff.at(chat.url).schedules() == [made] and made.next_at.year == 2100
+        assert [staff.at(chat.url).cancel_schedule(made) for _ in range(2)] == [True, False]

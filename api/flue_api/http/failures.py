@@ -59,15 +59,10 @@ def refusal_for(error: Exception) -> Refusal:
 
 def validation_refusal(errors: Sequence[Mapping[str, Any]], *within: str) -> Refusal:
     """A 400 for Pydantic's errors. It leaves out the input itself, which may be huge."""
-    problems = [_problem(each, within) for each in errors[:5]]
+    problems = [
+        f"{'.'.join(map(str, [*within, *each['loc']]))[:200]}: {each['msg'][:200]}" for each in errors[:5]
+    ]
     return invalid_request(f"The request is not valid: {problems[0]}", "; ".join(problems))
-
-
-def _problem(error: Mapping[str, Any], within: tuple[str, ...]) -> str:
-    place, text = [*within, *error["loc"]], error["msg"]
-    if error["type"] == "union_tag_not_found":
-        place, text = [*place, error["ctx"]["discriminator"].strip("'")], "Field required"
-    return f"{'.'.join(map(str, place))[:200]}: {text[:200]}"
 
 
 def error_response(refusal: Refusal) -> Response:
@@ -136,7 +131,7 @@ def add_error_handlers(api: FastAPI, routers: Sequence[APIRouter]) -> None:
         refusal = validation_refusal(error.errors())
         body = getattr(request.scope.get("route"), "body_field", None)
         if body is not None and body.field_info.examples:
-            refusal.details += f". A valid body: {json.dumps(body.field_info.examples[0])}"
+            refusal.details += f". A valid body: {' or '.join(map(json.dumps, body.field_info.examples))}"
         raise refusal
 
     @api.exception_handler(HTTPException)

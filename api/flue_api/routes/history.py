@@ -13,6 +13,7 @@ from flue_api.http.models import Wire
 from flue_api.http.responses import json_response
 from flue_workers.conversation.encoding import Json, dumps, well_formed_json
 from flue_workers.engine.agent.importing import imported
+from flue_workers.engine.dispatch.admission import creatable_by_message
 from flue_workers.errors import Refusal, invalid_request
 from flue_workers.ledger.instances import imports
 
@@ -49,14 +50,10 @@ async def import_history(
     trusts_tools = target.access.is_back_end or not target.access.is_customer
     # A long history takes a second or so, for which the event loop must not stop.
     history = await asyncio.to_thread(_converted, body.messages, trusts_tools)
-    # As for a message: a root has nobody to spawn it.
-    creatable = [
-        not depth or agent.create_on_connect for depth, agent in enumerate(runtime.app.route(address))
-    ]
     instance = await runtime.write(
         imports.create,
         address,
-        creatable,
+        creatable_by_message(runtime, address),
         history,
         target.requester,
         max_children=runtime.settings.max_children,

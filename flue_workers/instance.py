@@ -15,6 +15,14 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class File:
+    id: str
+    filename: str | None
+    media_type: str
+    size: int
+
+
+@dataclass(frozen=True)
 class Child:
     agent: str
     name: str
@@ -77,6 +85,20 @@ class Instance(ABC):
     @abstractmethod
     async def emit(self, name: str, data: Any) -> None:
         """Show `data` as the part `data-<name>` of the reply being written, replacing an earlier one."""
+
+    @abstractmethod
+    async def attach(
+        self, data: bytes | str, *, filename: str | None = None, media_type: str | None = None
+    ) -> File:
+        """Add a `file` part to the reply being written. The media type defaults to the file name's."""
+
+    @abstractmethod
+    async def attachments(self) -> list[File]:
+        """The conversation's files, oldest first: those that were sent, and those that replies made."""
+
+    @abstractmethod
+    async def read_attachment(self, attachment_id: str) -> bytes:
+        """Raises `KeyError` if this conversation has no such file."""
 
     @abstractmethod
     async def step(

@@ -29,6 +29,21 @@ def message_replaced(message: Json) -> Json:
     return {"type": "message-appended", "message": message}
 
 
+def empty_reply(submission_id: str) -> Json:
+    """A reply to hold a data part, before the model has begun to respond."""
+    return message_appended(
+        "assistant", "assistant", "visible", [], submissionId=submission_id, turnId=new_id("turn")
+    )
+
+
+def file_added(reply: Json, file: Json) -> Json:
+    """Flue's protocol has no chunk that adds a file, so the whole message is sent again."""
+    parts = [
+        part | ({"state": "done"} if part.get("state") == "streaming" else {}) for part in reply["parts"]
+    ]
+    return message_replaced({**reply, "parts": [*parts, file]})
+
+
 def reset(messages: list[Json], settlements: list[Json], replaced_by: str) -> Json:
     """Replaces the whole transcript, which is the only way that Flue's protocol has to remove a message."""
     snapshot = {"v": 1, "messages": messages, "settlements": settlements}
@@ -106,7 +121,13 @@ def data_part(message_id: str, name: str, data: Any) -> Json:
     return {"type": "data-part", "messageId": message_id, "name": name, "data": data}
 
 
-def submission_settled(submission_id: str, outcome: str, error: Json | None, answered_by: str | None) -> Json:
+def submission_settled(
+    submission_id: str,
+    outcome: str,
+    error: Json | None,
+    answered_by: str | None,
+    finish_reason: str | None = None,
+) -> Json:
     return present(
         type="submission-settled",
         submissionId=submission_id,
@@ -114,4 +135,5 @@ def submission_settled(submission_id: str, outcome: str, error: Json | None, ans
         timestamp=timestamp(),
         error=error,
         answeredBySubmissionId=answered_by,
+        finishReason=finish_reason,
     )

@@ -15,7 +15,10 @@ INTERRUPTED = dumps(
     }
 )
 NOT_RUN = dumps({"type": "interrupted", "message": "The reply ended before this call ran."})
+# Data parts that say something only while the reply is unsettled.
 APPROVALS = "approvals"
+DELAY = "delay"
+PARTIAL_OUTPUT = "partial-output"
 
 _MARKED_ERRORS = {
     "submission_aborted": ("submission_aborted", "aborted"),
@@ -33,22 +36,33 @@ def close_response(transcript: Transcript) -> Batch:
 
 
 def close_reply(transcript: Transcript, started: set[str]) -> Batch:
-    """Leave nothing of the reply streaming, running or asking for approval."""
+    """Leave nothing of the reply streaming, running or waiting."""
     batch = close_response(transcript)
     batch.chunks += [
         chunks.tool_error(call_id, INTERRUPTED if call_id in started else NOT_RUN)
         for call_id in transcript.open_calls()
     ]
-    if (reply := transcript.reply) and any(
-        part["type"] == f"data-{APPROVALS}" and part["data"] for part in reply["parts"]
-    ):
-        batch.chunks.append(chunks.data_part(reply["id"], APPROVALS, []))
+    batch.chunks += [
+        *cleared(transcript, APPROVALS, []),
+        *cleared(transcript, DELAY),
+        *cleared(transcript, PARTIAL_OUTPUT),
+    ]
     return batch
+
+
+def cleared(transcript: Transcript, name: str, empty: object = None) -> list[Json]:
+    """Empty the reply's data part of this name, if it has one. The protocol cannot remove a part."""
+    reply = transcript.reply
+    if reply and any(part["type"] == f"data-{name}" and part["data"] != empty for part in reply["parts"]):
+        return [chunks.data_part(reply["id"], name, empty)]
+    return []
 
 
 def settlement_chunks(submission_id: str, settlement: Settlement, answered_by: str | None) -> list[Json]:
     """One submission's settlement, after its marker if it was aborted or given up on."""
-    settled = chunks.submission_settled(submission_id, settlement.outcome, settlement.error, answered_by)
+    settled = chunks.submission_settled(
+        submission_id, settlement.outcome, settlement.error, answered_by, settlement.finish_reason
+    )
     if settlement.error is None or settlement.error["type"] not in _MARKED_ERRORS:
         return [settled]
     tag, reason = _MARKED_ERRORS[settlement.error["type"]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import is_dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 from pydantic_ai.messages import BinaryContent, ModelMessage
@@ -29,11 +29,19 @@ def fingerprint(value: Any) -> Hashable:
     return value if isinstance(value, Hashable) else repr(value)
 
 
-def of_message(message: ModelMessage) -> Hashable:
-    return message.kind, fingerprint(message.parts), fingerprint(message.metadata)
+class Fingerprint(NamedTuple):
+    kind: str
+    parts: tuple[Hashable, ...]
+    metadata: Hashable
 
 
-def as_entries(messages: Sequence[ModelMessage], theirs: list[Hashable], stored: list[Hashable]) -> list[Any]:
+def of_message(message: ModelMessage) -> Fingerprint:
+    return Fingerprint(message.kind, tuple(map(fingerprint, message.parts)), fingerprint(message.metadata))
+
+
+def as_entries(
+    messages: Sequence[ModelMessage], theirs: list[Fingerprint], stored: list[Fingerprint]
+) -> list[Any]:
     """`messages` as ranges of the stored messages, and in full where they are new."""
     positions = {each: at for at, each in reversed(list(enumerate(stored)))}
     entries: list[Any] = []

@@ -4,6 +4,8 @@
 |---|---|
 | `input` | A submission's message joins the next request |
 | `history` | The run's messages, as ranges of the previous list and new entries, with any unsent parts |
+| `request`, `request_failed` | What a model request sent, and why it failed |
+| `retry` | A failed request is to be tried again |
 | `reasoning` | A finished reasoning block of the open response, with its signature |
 | `partial` | The open response was cut off after this text |
 | `started`, `deferred`, `result` | A tool call began, asked to wait, or finished |
@@ -14,7 +16,7 @@
 | `closed` | The submission settled |
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -34,6 +36,7 @@ from pydantic_ai.messages import (
 from flue_workers.conversation import fingerprints
 from flue_workers.conversation.closing import INTERRUPTED, NOT_RUN
 from flue_workers.conversation.encoding import Json, dumps, well_formed
+from flue_workers.conversation.fingerprints import Fingerprint
 from flue_workers.conversation.model_messages import (
     attachments_in,
     dump_parts,
@@ -48,6 +51,7 @@ CONTINUE = (
     "Do not repeat any of it, and do not mention the interruption."
 )
 _LONGEST_REFUSED_RESULT = 2000
+_REQUEST_SETUP = ("model", "provider", "instructions", "tools", "settings")
 
 
 @dataclass
@@ -69,6 +73,13 @@ class Progress:
     options: Json = field(default_factory=dict)
     #: By call id, what the model is told of an edited input, after the call's result.
     edits: dict[str, UserPromptPart] = field(default_factory=dict)
+    #: The ids of the files that came with its inputs.
+    files: set[str] = field(default_factory=set)
+    #: The retries since the model last gave anything, and the seconds that they have taken.
+    retries: int = 0
+    retried_for: float = 0
+    #: Why the latest response ended, unless the model had finished.
+    finish_reason: str | None = None
     tool_runs: dict[str, ToolRun] = field(default_factory=dict)
     steps: dict[str, Any] = field(default_factory=dict)
     reasoning: list[ThinkingPart] = field(default_factory=list)
@@ -85,9 +96,13 @@ class Memory:
     def __init__(self, notes: Iterable[Json] = ()) -> None:
         self.messages: list[ModelMessage] = []
         #: Of each message as it is stored. A run may edit the messages themselves in place.
-        self._fingerprints: list[Hashable] = []
+        self._fingerprints: list[Fingerprint] = []
         #: Parts of the next request, which no `history` note holds yet.
         self.pending: list[ModelRequestPart] = []
+        #: The latest request's model, provider, instructions, tools and settings.
+        self.request_setup: Json = {}
+        #: By attachment id.
+        self.filenames: dict[str, str] = {}
         self.progress = Progress()
         self.extend(notes)
 
@@ -101,9 +116,18 @@ class Memory:
             case "input":
                 self.pending.append(prompt_part(note["text"], note["files"]))
                 progress.inputs.append(note["submissionId"])
+                progress.files.update(file["id"] for file in note["files"])
+                self.filenames.update(
+                    {file["id"]: file["filename"] for file in note["files"] if "filename" in file}
+                )
                 progress.answered, progress.options = False, note.get("options", {})
             case "history":
                 self._apply_history(note)
+            case "request":
+                self.request_setup |= {name: note[name] for name in _REQUEST_SETUP if name in note}
+            case "retry":
+                progress.retries += 1
+                progress.retried_for += note["seconds"]
             case "reasoning":
                 progress.reasoning += load_parts([note["part"]], "response")
             case "partial":
@@ -125,6 +149,9 @@ class Memory:
                 progress.steps[note["key"]] = note["value"]
             case "usage":
                 progress.tally.add(note)
+                if note["usage"]["requests"] and not note.get("cutOff"):
+                    progress.retries, progress.retried_for = 0, 0
+                    progress.finish_reason = note.get("finishReason")
             case "answered":
                 progress.answered, progress.output = True, note["output"]
             case "closed":
@@ -136,6 +163,15 @@ class Memory:
         note = {"type": "history", "messages": fingerprints.as_entries(messages, theirs, self._fingerprints)}
         self._replace_messages(list(messages), theirs, list(pending))
         return note | ({"pending": dump_parts(pending)} if pending else {})
+
+    def unless_history(self, messages: Sequence[ModelMessage]) -> list[Any] | None:
+        """`messages` as a `history` note would hold them, or None if they say just what the history does."""
+        theirs = list(map(fingerprints.of_message, messages))
+        ours = [*self._fingerprints, fingerprints.of_message(ModelRequest(self.pending_in_order()))]
+        # Part by part, since Pydantic AI merges neighbouring requests as it sends them.
+        if [part for each in theirs for part in each.parts] == [part for each in ours for part in each.parts]:
+            return None
+        return fingerprints.as_entries(messages, theirs, self._fingerprints)
 
     def history(self) -> list[ModelMessage]:
         """Everything so far, with the pending parts as a last request."""
@@ -157,12 +193,11 @@ class Memory:
         return []
 
     def attachments(self) -> list[BinaryContent]:
-        requests = (message for message in self.history() if isinstance(message, ModelRequest))
-        return [item for request in requests for item in attachments_in(request.parts)]
+        return [item for message in self.history() for item in attachments_in(message.parts)]
 
     def _apply_history(self, note: Json) -> None:
         messages: list[ModelMessage] = []
-        prints: list[Hashable] = []
+        prints: list[Fingerprint] = []
         for entry in note["messages"]:
             if isinstance(entry, list):
                 messages += self.messages[entry[0] : entry[1]]
@@ -173,7 +208,7 @@ class Memory:
         self._replace_messages(messages, prints, load_parts(note["pending"]) if "pending" in note else [])
 
     def _replace_messages(
-        self, messages: list[ModelMessage], prints: list[Hashable], pending: list[ModelRequestPart]
+        self, messages: list[ModelMessage], prints: list[Fingerprint], pending: list[ModelRequestPart]
     ) -> None:
         self.messages, self._fingerprints, self.pending = messages, prints, pending
         self.progress.reasoning = []
@@ -182,8 +217,11 @@ class Memory:
         self.pending += [*parts, *([edit] if (edit := self.progress.edits.get(call_id)) else [])]
 
     def _keep_partial(self, text: str) -> None:
-        reasoning, self.progress.reasoning = self.progress.reasoning, []
+        # OpenAI takes a reasoning item back only with the item that followed it, which was cut off.
+        reasoning = [part for part in self.progress.reasoning if not (part.id or "").startswith("rs_")]
+        self.progress.reasoning = []
         if text.strip():
+            self.progress.retries, self.progress.retried_for = 0, 0
             self.messages.append(ModelResponse([*reasoning, TextPart(well_formed(text))]))
             self._fingerprints.append(fingerprints.of_message(self.messages[-1]))
             self.pending.append(UserPromptPart(CONTINUE))

@@ -1,27 +1,36 @@
 """Pydantic AI's messages as notes store them: in its own JSON format, with attachments by id."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeGuard
 
 from pydantic_ai.messages import (
     BinaryContent,
+    FilePart,
     ModelMessage,
     ModelMessagesTypeAdapter,
     ModelRequest,
     ModelRequestPart,
+    MultiModalContent,
+    TextPart,
+    ToolReturnPart,
     UserContent,
     UserPromptPart,
+    is_multi_modal_content,
 )
 
 from flue_workers.conversation.encoding import Json
 
 _ATTACHMENT = "att_"
+_WITH_FILES = (UserPromptPart, ToolReturnPart, FilePart)
+
+#: Gives a file back, or what is to stand in its place.
+FileEdit = Callable[[MultiModalContent], Any]
 
 
 def dump_message(message: ModelMessage) -> Json:
-    if isinstance(message, ModelRequest) and any(attachments_in(message.parts)):
-        message = replace(message, parts=[_without_attachment_bytes(part) for part in message.parts])
+    message = with_files(message, without_bytes)
     dumped: Json = ModelMessagesTypeAdapter.dump_python([message], mode="json")[0]
     return dumped
 
@@ -49,25 +58,49 @@ def prompt_part(text: str, files: list[Json]) -> UserPromptPart:
     return UserPromptPart(content)
 
 
+def is_attachment(item: object) -> TypeGuard[BinaryContent]:
+    return isinstance(item, BinaryContent) and item.identifier.startswith(_ATTACHMENT)
+
+
+def without_bytes(file: MultiModalContent) -> MultiModalContent:
+    return replace(file, data=b"") if is_attachment(file) else file
+
+
+def files_in(content: Any) -> list[MultiModalContent]:
+    """The files of a prompt or a tool's result. Pydantic AI looks no deeper than the items of a list."""
+    if isinstance(content, str):
+        return []
+    items = content if isinstance(content, list | tuple) else [content]
+    return [item for item in items if is_multi_modal_content(item)]
+
+
 def attachments_in(parts: Sequence[object]) -> Iterator[BinaryContent]:
     for part in parts:
-        if isinstance(part, UserPromptPart) and not isinstance(part.content, str):
-            yield from (
-                item for item in part.content if isinstance(item, BinaryContent) and _is_attachment(item)
-            )
+        if isinstance(part, _WITH_FILES):
+            yield from filter(is_attachment, files_in(part.content))
 
 
-def _is_attachment(item: BinaryContent) -> bool:
-    return item.identifier.startswith(_ATTACHMENT)
+def content_with_files(content: Any, edit: FileEdit) -> Any:
+    """`content` with each file edited. If none is changed, it is the same object."""
+    edited = {id(file): new for file in files_in(content) if (new := edit(file)) is not file}
+    if edited and isinstance(content, list | tuple):
+        return [edited.get(id(item), item) for item in content]
+    return edited.get(id(content), content)
 
 
-def _without_attachment_bytes(part: ModelRequestPart) -> ModelRequestPart:
-    if not isinstance(part, UserPromptPart) or isinstance(part.content, str):
-        return part
-    content = [
-        BinaryContent(b"", media_type=item.media_type, identifier=item.identifier)
-        if isinstance(item, BinaryContent) and _is_attachment(item)
-        else item
-        for item in part.content
-    ]
-    return replace(part, content=content)
+def with_files(message: ModelMessage, edit: FileEdit) -> ModelMessage:
+    """`message` with each file edited. If none is changed, it is the same object."""
+    parts: list[Any] = list(message.parts)
+    is_changed = False
+    for at, part in enumerate(parts):
+        if (
+            isinstance(part, _WITH_FILES)
+            and (new := content_with_files(part.content, edit)) is not part.content
+        ):
+            is_text = isinstance(part, FilePart) and isinstance(new, str)
+            parts[at], is_changed = TextPart(new) if is_text else replace(part, content=new), True
+    if not is_changed:
+        return message
+    changed = copy(message)
+    changed.parts = parts
+    return changed

@@ -61,18 +61,18 @@ def out_of_attempts(attempts: int, max_attempts: int, *, input_applied: bool) ->
     )
 
 
-def operation_failed(reason: str, ref: str, *, rejects_input: bool = False) -> Settlement:
+def operation_failed(reason: str, ref: str) -> Settlement:
     details = f"The worker's log has the cause under {ref}."
     error = _error(
         "operation_failed", f"The reply failed: {reason}.", details, operation="prompt", reason=reason
     )
-    return Settlement("failed", error, rejects_input=rejects_input)
+    return Settlement("failed", error)
 
 
-def internal_error(ref: str, *, rejects_input: bool = False) -> Settlement:
+def internal_error(ref: str) -> Settlement:
     details = f"The worker's log has the cause under {ref}."
     error = _error("internal_error", "The agent's code raised an error.", details, ref=ref)
-    return Settlement("failed", error, rejects_input=rejects_input)
+    return Settlement("failed", error)
 
 
 def out_of_steps(max_steps: int) -> Settlement:

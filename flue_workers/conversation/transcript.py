@@ -63,10 +63,10 @@ class Transcript:
         sent = (message for message in reversed(self.messages) if message["role"] != "assistant")
         return next((message for message in sent if message.get("submissionId") == submission_id), None)
 
-    def response_text(self) -> str:
-        """The text of the latest model response."""
+    def response_text(self, kind: str = "text") -> str:
+        """The text, or the reasoning, of the latest model response."""
         parts = self.reply["parts"][self._response_first_part :] if self.reply else []
-        return "".join(part["text"] for part in parts if part["type"] == "text")
+        return "".join(part["text"] for part in parts if part["type"] == kind)
 
     def reply_without_response_text(self) -> Json:
         """The reply as it reads once the latest response's text is taken back."""

@@ -19,8 +19,8 @@ class Usage:
     estimated_requests: int = 0
 
     @classmethod
-    def of_request(cls, input_tokens: int, output_tokens: int, cost: float | None) -> Self:
-        return cls(1, input_tokens, output_tokens, cost or 0.0, int(cost is None))
+    def of_estimate(cls, input_tokens: int, output_tokens: int, cost: float | None) -> Self:
+        return cls(1, input_tokens, output_tokens, cost or 0.0, int(cost is None), 1)
 
     @classmethod
     def of_notes(cls, notes: Iterable[Json]) -> "Usage":
@@ -45,7 +45,8 @@ class Usage:
         )
 
     def note(self, model: str) -> Json:
-        return {"type": "usage", "model": model, "usage": vars(self)}
+        estimated = {"estimated": True} if self.estimated_requests else {}
+        return {"type": "usage", "model": model, "usage": vars(self), **estimated}
 
     def report(self) -> Json:
         """The wire form. `cost` is left out unless every request had a price, so that none reads as free."""
@@ -57,6 +58,7 @@ class Usage:
             cost=None if self.unpriced_requests else self.cost,
             pricedCost=self.cost,
             unpricedRequests=self.unpriced_requests,
+            estimatedRequests=self.estimated_requests or None,
         )
 
 

@@ -2,12 +2,24 @@
 
 import asyncio
 import os
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel
-from pydantic_ai import Agent, ApprovalRequired, CallDeferred, ModelRetry, PromptedOutput, RunContext
-from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai import (
+    Agent,
+    ApprovalRequired,
+    BinaryContent,
+    CallDeferred,
+    ModelRetry,
+    PromptedOutput,
+    RunContext,
+    ToolReturn,
+)
+from pydantic_ai.capabilities import ProcessHistory
+from pydantic_ai.messages import UserPromptPart
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from flue_workers import App, current
@@ -73,6 +85,48 @@ async def picky():
     raise ModelRetry("Try another way.")
 
 
+@clerk.tool_plain
+async def chart(size: int, apart: bool = False):
+    image = BinaryContent(b"x" * size, media_type="image/png", identifier="chart.png")
+    return ToolReturn("Drawn.", content=[image]) if apart else ["Drawn.", image]
+
+
+@clerk.tool_plain(metadata={"on_interrupt": "rerun"})
+async def shout():
+    me = current()
+    upload, *_ = await me.attachments()
+    loud = (await me.read_attachment(upload.id)).upper()
+    file = await me.attach(loud, filename=f"loud-{upload.filename}")
+    await did("shout", hang=True)
+    return file.id
+
+
+@clerk.tool_plain
+async def look_up():
+    return {}["SELECT * FROM users WHERE email = 'ada@example.com' AND api_key=abcdefgh12345678"]
+
+
+def redact(messages):
+    for part in (part for message in messages for part in message.parts):
+        if isinstance(part, UserPromptPart) and not Path("no-redaction").exists():
+            part.content = part.content.replace("4111", "****")
+    return messages
+
+
+async def connection(me):
+    await did("open")
+    try:
+        yield "connection"
+    except Exception as error:
+        await did(f"roll back {type(error).__name__}")
+    else:
+        await did("commit")
+
+
+def broken(me):
+    return {}["missing"]
+
+
 class Verdict(BaseModel):
     score: int
 
@@ -118,6 +172,15 @@ async def customer_of(me):
 
 
 app = App()
+
+
+@app.workflow("reporter")
+async def reporter(me):
+    await me.attach("# Report", filename="report.txt")
+    await me.sleep("pause", 0.1)
+    return [file.filename for file in await me.attachments()]
+
+
 app.agent("clerk", clerk)
 app.agent("hasty", clerk, timeout=600, approval_timeout=3600)
 app.agent("boss", clerk, delegates=["boss", "clerk"])
@@ -129,3 +192,8 @@ app.agent("judge", judge)
 app.agent("prompted", prompted)
 app.agent("greeter", greeter, deps=customer_of)
 app.agent("small", Agent(OpenAIChatModel("scripted", provider=provider, profile={"context_window": 2000})))
+app.agent("connected", clerk, deps=connection)
+app.agent("broken", clerk, deps=broken)
+app.agent("redacting", Agent(model, capabilities=[ProcessHistory(redact)]))
+app.agent("copying", Agent(model, capabilities=[ProcessHistory(lambda messages: deepcopy(messages))]))
+app.agent("painter", Agent(OpenAIResponsesModel("scripted", provider=provider)))

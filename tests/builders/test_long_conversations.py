@@ -1,6 +1,6 @@
 """A conversation that outgrows its model's context keeps working by default."""
 
-from tests.builders.helpers import calling, outcome, replace_worker, shown_to, tool
+from tests.builders.helpers import calling, gpt_4o, outcome, replace_worker, shown_to, tool
 from tests.support import HOLD, Raw, chat_stream, query, words
 
 FILLER = "Tell me more. " * 300
@@ -17,10 +17,7 @@ OVERFLOW = Raw.json(
 
 
 def summary(text):
-    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
-    usage = {"prompt_tokens": 1000, "completion_tokens": 1, "total_tokens": 1001}
-    head = {"id": "c", "object": "chat.completion", "created": 1, "model": "scripted"}
-    return Raw.json(head | {"choices": [choice], "usage": usage})
+    return gpt_4o(text)
 
 
 def test_a_known_window_is_compacted_before_it_overflows(cluster, model, tag):

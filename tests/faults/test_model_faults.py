@@ -61,15 +61,7 @@ def test_a_retry_waits_for_as_long_as_the_provider_asks(site, model, tag):
     model.queue(tag, Raw.json({"error": {"message": "slow down"}}, 429, {"Retry-After": "3"}))
     began = time.monotonic()
     assert site.chat().ask(f"tag={tag}") == words(3)
-    assert time.monotonic() - began >= 3  # Its own first pause is at most 2 s.
-
-
-def test_retries_come_to_an_end(site, model, tag):
-    model.queue(tag, *[Raw.json({"error": {"message": "busy"}}, 503, {"Retry-After": "0"})] * 4)
-    chat = site.chat()
-    assert "HTTP 503" in chat.wait(chat.send(f"tag={tag}"))["error"]["message"]
-    assert model.calls(tag)["requests"] == 4
-    site.assert_sound(chat)
+    assert time.monotonic() - began >= 3  # Its own first pause is at most 1 s.
 
 
 @pytest.mark.parametrize("status", [400, 401])

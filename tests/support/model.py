@@ -57,7 +57,7 @@ class ScriptedModel:
         self._loop.call(lambda: self._tags[tag].released.set())
 
     def queue(self, tag, *replies):
-        """Answer the tag's next requests with these `Raw` replies, on any path, such as Anthropic's."""
+        """Answer the tag's next requests with these, on any path. Each is `Raw`, or makes one of the body."""
         self._loop.call(lambda: self._tags[tag].queued.extend(replies))
 
     def close(self):
@@ -77,7 +77,14 @@ class _Tag:
 
     def report(self):
         counts = {name: getattr(self, name) for name in ("requests", "open", "held", "words_sent")}
-        return counts | {"last_messages": self.bodies[-1]["messages"] if self.bodies else []}
+        return counts | {"last_messages": _messages(self.bodies[-1]) if self.bodies else []}
+
+
+def _messages(body):
+    """A request's messages, from the field in which Chat Completions, Responses or Gemini has them."""
+    if "contents" in body:
+        return [{"role": each["role"], "content": each.get("parts")} for each in body["contents"]]
+    return [{"role": None} | each for each in body["input"]] if "input" in body else body["messages"]
 
 
 class _Calls(RequestHandler):
@@ -95,7 +102,7 @@ class _Completion(RequestHandler):
 
     async def post(self):
         body = json.loads(self.request.body)
-        script = Script.find(body["messages"])
+        script = Script.find(_messages(body))
         tag = self.settings["tags"][script.get("tag")]
         tag.requests += 1
         if script.get("tag"):  # Untagged load would only fill memory.
@@ -103,6 +110,7 @@ class _Completion(RequestHandler):
         reply = (
             tag.queued.popleft() if tag.queued else scripted_reply(script, tag.requests, body.get("stream"))
         )
+        reply = reply(body) if callable(reply) else reply
         self.set_status(reply.status, "Scripted")
         for name, value in {"Content-Type": reply.content_type, **reply.headers}.items():
             self.set_header(name, value)

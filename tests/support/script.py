@@ -38,7 +38,7 @@ class Script:
     def find(cls, messages):
         script = cls(history_length=len(messages))
         for message in messages:
-            pairs = re.findall(r"(\w+)=(\S+)", _text(message)) if message["role"] == "user" else []
+            pairs = re.findall(r"\b(\w+)=(\S+)", _text(message)) if message["role"] == "user" else []
             if directives := [pair for pair in pairs if pair[0] in NAMES]:
                 script.directives, script.since = directives, []
             elif script.directives:

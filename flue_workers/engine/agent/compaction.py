@@ -5,18 +5,19 @@ its own, so this supplies one for agents whose capabilities include none.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, CompactionThreshold
 from pydantic_ai.capabilities.compaction import CompactionRequest, CompactionResult
-from pydantic_ai.direct import model_request
+from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import (
     CompactionPart,
     ModelMessage,
     ModelRequest,
+    ModelResponse,
     SystemPromptPart,
     TextPart,
     ToolCallPart,
@@ -27,7 +28,8 @@ from pydantic_ai.models import Model
 from pydantic_ai.usage import RequestUsage
 
 from flue_workers.conversation.memory import asks_to_continue
-from flue_workers.engine.providers.silence import SilenceWatch
+from flue_workers.engine.providers.failures import StreamCutOff, member_errors
+from flue_workers.engine.providers.guard import Guard, Request
 
 _INSTRUCTIONS = (
     "You keep the notes from which an assistant will continue a long conversation. Merge the notes so far "
@@ -37,41 +39,49 @@ _INSTRUCTIONS = (
 _SMALLEST_SLICE = 500
 
 
-@dataclass
-class Summarizer:
-    silence: SilenceWatch
+async def compact(request: CompactionRequest, guard: Guard) -> CompactionResult | None:
+    messages = request.messages
+    kept = _tail_length(messages)
+    if not (transcript := "\n".join(_lines(messages[:-kept]))):
+        return None
+    summary, usage = await _summarize(request.conversation_request.model, guard, transcript)
+    part = CompactionPart(content=summary)
+    standing = [each for each in messages[0].parts if isinstance(each, SystemPromptPart)]
+    compacted = [ModelRequest([*standing, part]), *messages[-kept:]]
+    return CompactionResult(messages=compacted, part=part, handler="flue-summary", usage=usage, kept_from=1)
 
-    async def compact(self, request: CompactionRequest) -> CompactionResult | None:
-        messages = request.messages
-        kept = _tail_length(messages)
-        if not (transcript := "\n".join(_lines(messages[:-kept]))):
-            return None
-        summary, usage = await self._summarize(request.conversation_request.model, transcript)
-        part = CompactionPart(content=summary)
-        standing = [each for each in messages[0].parts if isinstance(each, SystemPromptPart)]
-        compacted = [ModelRequest([*standing, part]), *messages[-kept:]]
-        return CompactionResult(
-            messages=compacted, part=part, handler="flue-summary", usage=usage, kept_from=1
-        )
 
-    async def _summarize(self, model: Model, transcript: str) -> tuple[str, RequestUsage]:
-        """In slices, since the whole is what no longer fits."""
-        notes, usage, size = "", RequestUsage(), len(transcript) // 2 + _SMALLEST_SLICE
-        while transcript:
-            prompt = f"Notes so far:\n{notes or '(none)'}\n\nTranscript:\n{transcript[:size]}"
-            self.silence.heard()
-            try:
-                response = await model_request(
-                    model, [ModelRequest.user_text_prompt(prompt, instructions=_INSTRUCTIONS)]
-                )
-            except ModelContextWindowExceededError:
-                if size <= _SMALLEST_SLICE:
-                    raise
-                size //= 2
-            else:
-                notes, usage, transcript = response.text or notes, usage + response.usage, transcript[size:]
-        self.silence.heard()
-        return notes or "(no summary)", usage
+async def _summarize(model: Model, guard: Guard, transcript: str) -> tuple[str, RequestUsage]:
+    """In slices, since the whole is what no longer fits."""
+    notes, usage, size = "", RequestUsage(), len(transcript) // 2 + _SMALLEST_SLICE
+    while transcript:
+        try:
+            response = await _ask(
+                model, guard, f"Notes so far:\n{notes or '(none)'}\n\nTranscript:\n{transcript[:size]}"
+            )
+        except Exception as error:
+            errors = member_errors(error)
+            if size <= _SMALLEST_SLICE or not any(
+                isinstance(each, ModelContextWindowExceededError) for each in errors
+            ):
+                raise
+            size //= 2
+        else:
+            notes, usage, transcript = response.text or notes, usage + response.usage, transcript[size:]
+    return notes or "(no summary)", usage
+
+
+async def _ask(model: Model, guard: Guard, prompt: str) -> ModelResponse:
+    """Streamed, so that a slow summary is not taken for a stall."""
+    sent: list[Request] = []
+    guarded = replace(guard, on_request=sent.append).around(model)
+    messages = [ModelRequest.user_text_prompt(prompt, instructions=_INSTRUCTIONS)]
+    async with model_request_stream(guarded, messages) as stream:
+        async for _ in stream:
+            guard.silence.heard()
+    if (response := stream.get()).state == "incomplete" or sent[-1].was_cut_off:
+        raise StreamCutOff
+    return response
 
 
 def default_threshold(agent: AbstractAgent[Any, Any]) -> list[AbstractCapability[Any]]:

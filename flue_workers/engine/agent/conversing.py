@@ -1,16 +1,14 @@
 """The model loop of an attempt: classify the stream, do what it calls for, and repeat."""
 
 import asyncio
-import logging
+import time
 from dataclasses import replace
-from typing import Any, assert_never
+from typing import assert_never
 
 from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.exceptions import ModelHTTPError
-from pydantic_ai.messages import ModelResponse, ToolCallPart
+from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
 
 from flue_workers.conversation import chunks, closing, settlements
-from flue_workers.conversation.model_messages import attachments_in
 from flue_workers.conversation.recovery import (
     CallModel,
     ClosePartial,
@@ -24,25 +22,27 @@ from flue_workers.conversation.settlements import ReplyFailed, Settlement
 from flue_workers.conversation.waits import Call
 from flue_workers.engine.agent.deferrals import answers_to, wanted
 from flue_workers.engine.agent.interruptions import Parked, Restart
+from flue_workers.engine.agent.retrying import close_partial, pause_before_retry
 from flue_workers.engine.agent.running import run_agent
-from flue_workers.engine.agent.spending import estimated
 from flue_workers.engine.agent.tools import supplied_result
+from flue_workers.engine.attempt.context import Postponed
 from flue_workers.engine.attempt.reply import ReplyContext
-from flue_workers.engine.providers import failures
+from flue_workers.engine.providers import failures, histories
 from flue_workers.errors import Superseded
 
-log = logging.getLogger(__name__)
+#: A longer wait gives up the slot, which costs a new attempt and up to one pass of the drive.
+_LONGEST_PAUSE_IN_SLOT = 4.0
 
 
-async def converse(reply: ReplyContext) -> Settlement | list[Call]:
-    """Carry the reply to its settlement, or to the calls that it must wait for."""
+async def converse(reply: ReplyContext) -> Settlement | list[Call] | Postponed:
+    """Carry the reply to its settlement, or to what it must wait for: calls, or a provider's recovery."""
     try:
         with reply.instance.as_current(), AbstractAgent.using_thread_executor(reply.runtime.threads):
             if reply.writer.transcript.response_is_open:
                 close_partial(reply)
                 reply.writer.show(*chunks.recovery_markers())
             await reply.apply_inputs()
-            return settlements.completed(await _until_answered(reply))
+            return await _until_answered(reply)
     except Parked as parked:
         return parked.calls
     except ReplyFailed as failure:
@@ -50,46 +50,51 @@ async def converse(reply: ReplyContext) -> Settlement | list[Call]:
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if reply.supervised.stops or isinstance(error, Superseded):
             raise
-        settlement = failures.settlement_for(error)
-        # Some servers answer an attachment that they cannot take with a 5xx, and would do so for ever.
-        may_be_the_attachment = isinstance(error, ModelHTTPError) and error.status_code >= 500
-        if may_be_the_attachment and any(attachments_in(reply.writer.memory.pending)):
-            return replace(settlement, rejects_input=True)
-        return settlement
+        return failures.settlement_for(error)
 
 
-def close_partial(reply: ReplyContext) -> None:
+async def _until_answered(reply: ReplyContext) -> Settlement | Postponed:
     writer = reply.writer
-    if writer.transcript.response_is_open:
-        model = reply.definition.model_loop and reply.definition.model_loop.model
-        spent = estimated(model, writer.memory.messages, writer.transcript.response_text())
-        writer.note(spent.note(getattr(model, "model_name", "")) | {"cutOff": True})
-        writer.add(closing.close_response(writer.transcript))
-
-
-async def _until_answered(reply: ReplyContext) -> Any:
-    writer, retries = reply.writer, 0
+    stand_in: list[ModelMessage] | None = None
     while True:
         action = classify(writer.transcript, writer.memory)
-        requests_before = writer.memory.progress.usage.requests
         if isinstance(action, Settle):
             if not await reply.join_inputs():
-                return action.output
+                return settlements.completed(action.output)
             continue
+        history, stand_in, began = stand_in, None, time.monotonic()
+        stored = writer.memory.messages
         try:
-            await _perform(reply, action)
+            await (run_agent(reply, history=history) if history else _perform(reply, action))
         except Restart:
             continue
+        except (Parked, ReplyFailed, Superseded):
+            raise
         except Exception as error:
-            has_new_text = writer.transcript.response_is_open and writer.transcript.response_text().strip()
-            if has_new_text or writer.memory.progress.usage.requests > requests_before:
-                retries = 0
-            if not failures.is_transient(error) or retries >= failures.MOST_RETRIES:
-                raise
-            pause = failures.retry_pause(error, retries)
-            log.warning("The model request will be tried again in %.1f s: %s", pause, error)
-            retries += 1
-            await asyncio.sleep(pause)
+            was_requesting = reply.requests.open is not None
+            if (pause := pause_before_retry(reply, error, time.monotonic() - began)) is None:
+                was_tried = history is not None and writer.memory.messages is stored
+                if was_tried or not was_requesting or not (stand_in := _plainer_history(reply, error)):
+                    raise
+            elif pause > _LONGEST_PAUSE_IN_SLOT:
+                return Postponed(pause)
+            else:
+                await asyncio.sleep(pause)
+
+
+def _plainer_history(reply: ReplyContext, error: Exception) -> list[ModelMessage] | None:
+    """The history without what a provider may have stopped accepting, as after a change of model.
+
+    It replaces the stored one only if the provider takes it.
+    """
+    memory, is_refusal = reply.writer.memory, failures.refuses_content(error)
+    if not (is_refusal or failures.may_be_about_a_file(error)):
+        return None
+    history = memory.history()
+    plainer = histories.without_older_files(history, memory.progress.files)
+    if is_refusal:
+        plainer = histories.without_older_reasoning(plainer)
+    return plainer if any(new is not old for new, old in zip(plainer, history, strict=True)) else None
 
 
 async def _perform(

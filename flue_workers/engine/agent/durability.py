@@ -21,7 +21,6 @@ from pydantic_ai.messages import (
     ToolCallPart,
     ToolReturnPart,
 )
-from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.output import OutputContext
 from pydantic_ai.tools import ToolDefinition
 
@@ -58,7 +57,7 @@ class Durability(AbstractCapability[Any]):
         if self._awaits_response and isinstance(ctx.messages[-1], ModelResponse):
             self._awaits_response = False
             self._silence.pause()
-            self.responses.record_response(ctx)
+            await self.responses.record_response(ctx)
             await self._reply.check_budget(before_request=False)
         if isinstance(node, ModelRequestNode):
             await self._before_request(node)
@@ -78,19 +77,6 @@ class Durability(AbstractCapability[Any]):
             node.request = replace(node.request, parts=[*node.request.parts, *joined])
         self._awaits_response = True
 
-    async def prepare_model_request(
-        self, ctx: RunContext[Any], request_context: ModelRequestContext
-    ) -> ModelRequestContext:
-        model, limits = request_context.model, self._reply.runtime.rate_limits
-        if limits and (
-            limit := limits.get(f"{model.system}:{model.model_name}") or limits.get(model.model_name)
-        ):
-            self._silence.pause()
-            await limit.wait_for_turn()
-        self._reply.runtime.models.adopt_client(model)
-        self._silence.heard()
-        return request_context
-
     async def wrap_run_event_stream(
         self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
     ) -> AsyncIterable[AgentStreamEvent]:
@@ -100,6 +86,7 @@ class Durability(AbstractCapability[Any]):
                     await self.tools.record_result(event.part, event.content)
             else:
                 if self._awaits_response:
+                    # For a model whose bytes cannot be heard.
                     self._silence.heard()
                 self.responses.on_event(ctx, event)
             yield event

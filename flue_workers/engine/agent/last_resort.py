@@ -1,4 +1,4 @@
-"""The last capability of a run: it handles deferred calls and compaction if the agent's own do not."""
+"""The last capability of a run: it wraps the model innermost, and handles what the agent's own leave."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,18 +6,23 @@ from typing import Any
 from pydantic_ai import RunContext
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.capabilities.compaction import CompactionRequest, CompactionResult
+from pydantic_ai.models import Model
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
 
-from flue_workers.engine.agent.compaction import Summarizer
+from flue_workers.engine.agent.compaction import compact
 from flue_workers.engine.agent.deferrals import Deferrals
+from flue_workers.engine.providers.guard import Guard
 
 
 @dataclass
 class LastResort(AbstractCapability[Any]):
-    """One capability for both jobs, since each one costs a copy of the run's context at every hook."""
+    """One capability for three jobs, since each one costs a copy of the run's context at every hook."""
 
     deferrals: Deferrals
-    summarizer: Summarizer
+    guard: Guard
+
+    def get_wrapper_model(self, model: Model) -> Model:
+        return self.guard.around(model)
 
     async def handle_deferred_tool_calls(
         self, ctx: RunContext[Any], *, requests: DeferredToolRequests
@@ -27,4 +32,4 @@ class LastResort(AbstractCapability[Any]):
     async def compact_history(
         self, ctx: RunContext[Any], request: CompactionRequest
     ) -> CompactionResult | None:
-        return await self.summarizer.compact(request)
+        return await compact(request, self.guard)

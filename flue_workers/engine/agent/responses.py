@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_ai import RunContext
 from pydantic_ai.messages import (
     AgentStreamEvent,
+    FilePart,
     ModelMessage,
     ModelResponse,
     ModelResponseRejectedEvent,
@@ -21,9 +22,9 @@ from pydantic_ai.messages import (
     ToolCallPart,
 )
 
-from flue_workers.conversation import chunks
+from flue_workers.conversation import chunks, closing
 from flue_workers.conversation.chunks import TextKind
-from flue_workers.conversation.encoding import well_formed, well_formed_json
+from flue_workers.conversation.encoding import present, well_formed, well_formed_json
 from flue_workers.conversation.memory import asks_to_continue, continued_text
 from flue_workers.conversation.model_messages import dump_message
 from flue_workers.engine import crash_points
@@ -32,7 +33,10 @@ from flue_workers.engine.agent.echo import Echo
 from flue_workers.engine.agent.interruptions import Restart
 from flue_workers.engine.agent.spending import Meter, estimated
 from flue_workers.engine.attempt.reply import ReplyContext
+from flue_workers.engine.providers.failures import StreamCutOff
 from flue_workers.ids import new_id
+
+_UNFINISHED = ("length", "content_filter")
 
 
 class ResponseRecorder:
@@ -74,11 +78,18 @@ class ResponseRecorder:
                     chunks.message_replaced(self._writer.transcript.reply_without_response_text())
                 )
 
-    def record_response(self, ctx: RunContext[Any]) -> None:
+    async def record_response(self, ctx: RunContext[Any]) -> None:
         """Store the response that ends the run's messages, all in one batch."""
         writer, (*earlier, response) = self._writer, ctx.messages
         assert isinstance(response, ModelResponse)
+        request = self._reply.requests.open
+        if response.state == "incomplete" or (request is not None and request.was_cut_off):
+            raise StreamCutOff
+        files = [part for part in response.parts if isinstance(part, FilePart)]
+        for file in files:
+            file.content = await self._reply.store_file(file.content)
         self._begin(earlier)
+        self._reply.requests.end()
         self._show_text("text", self._echo.release())
         if self._echo.dropped and (
             first := next((p for p in response.parts if isinstance(p, TextPart)), None)
@@ -86,13 +97,15 @@ class ResponseRecorder:
             first.content = first.content.removeprefix(self._echo.dropped)
         _make_sendable(response, earlier, shown=writer.transcript.call_ids())
         spent = self._meter.read(ctx.usage, is_priced=response.usage.cost is not None)
-        writer.note(
-            (spent or estimated(ctx.model, earlier, response.text or "")).note(response.model_name or "")
-        )
+        spent = spent or estimated(ctx.model, earlier, response.text or "", writer.memory.request_setup)
+        finish_reason = response.finish_reason if response.finish_reason in _UNFINISHED else None
+        writer.note(spent.note(response.model_name or "") | present(finishReason=finish_reason))
         had_nothing_to_add = asks_to_continue(earlier[-1]) and not (
             response.tool_calls or (response.text or "").strip()
         )
         writer.mirror(earlier[:-1] if had_nothing_to_add else ctx.messages)
+        for file in files:
+            self._reply.show_file(self._reply.stored_files[file.content.identifier])
         for call in response.tool_calls:
             if not _is_output_call(ctx, call):
                 writer.show(*tool_parts.call_chunks(writer.message_id, call))
@@ -112,6 +125,11 @@ class ResponseRecorder:
                 writer.show(*(chunks.text_cut_off(message["id"], at) for at in texts[-1:]))
             message_id = writer.message_id if writer.transcript.reply else new_id("entry")
             writer.show(chunks.message_started(message_id, self._reply.submission.id))
+            writer.show(*closing.cleared(writer.transcript, closing.DELAY))
+            if (writer.transcript.reply or {}).get("metadata", {}).get("finishReason"):
+                # A message joined the reply just as it was settling.
+                writer.show(chunks.metadata(message_id, finishReason=None))
+        self._reply.requests.note()
 
     def _on_text(self, text: str) -> None:
         self._show_text("text", self._echo.new_part_of(text))
@@ -138,6 +156,9 @@ def _make_sendable(response: ModelResponse, earlier: Sequence[ModelMessage], sho
         if isinstance(message, ModelResponse)
         for call in message.tool_calls
     }
+    # Both Anthropic and OpenAI refuse reasoning that nothing follows.
+    while response.parts and isinstance(response.parts[-1], ThinkingPart):
+        response.parts = response.parts[:-1]
     for part in response.parts:
         if isinstance(part, TextPart | ThinkingPart):
             part.content = well_formed(part.content)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic_ai.agent import AgentRunResult
+from pydantic_ai.agent import AbstractAgent, AgentRunResult
 from pydantic_ai.capabilities import AbstractCapability, ReinjectSystemPrompt
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.messages import (
@@ -19,39 +19,57 @@ from pydantic_ai.usage import UsageLimits
 
 from flue_workers.conversation import chunks
 from flue_workers.conversation.batch import conversation_id
-from flue_workers.conversation.encoding import jsonable
 from flue_workers.conversation.memory import Memory, continued_text
-from flue_workers.engine.agent.compaction import Summarizer, default_threshold
+from flue_workers.engine.agent import tool_parts
+from flue_workers.engine.agent.compaction import default_threshold
 from flue_workers.engine.agent.deferrals import Deferrals
 from flue_workers.engine.agent.delegation import delegation_toolset
+from flue_workers.engine.agent.deps import deps_for
 from flue_workers.engine.agent.durability import Durability
 from flue_workers.engine.agent.interruptions import Restart
 from flue_workers.engine.agent.last_resort import LastResort
 from flue_workers.engine.agent.releases import OutputRetriesExceeded
 from flue_workers.engine.attempt.reply import ReplyContext
-from flue_workers.engine.calling import resolved
-from flue_workers.engine.providers.models import streaming_stand_in
+from flue_workers.engine.providers.guard import Guard
 from flue_workers.engine.providers.silence import SilenceWatch
 
 # The limit on requests is `max_steps`, which counts across attempts.
 _NO_LIMITS = UsageLimits(request_limit=None)
 
 
-async def run_agent(reply: ReplyContext, resume: ModelResponse | None = None) -> None:
-    """Run until the agent has an output. With `resume`, start by acting on that stored response."""
-    definition, runtime, memory = reply.definition, reply.runtime, reply.writer.memory
-    agent = definition.model_loop
+async def run_agent(
+    reply: ReplyContext, resume: ModelResponse | None = None, history: list[ModelMessage] | None = None
+) -> None:
+    """Run until the agent has an output.
+
+    With `resume`, start by acting on that stored response. `history` stands in for the stored one.
+    """
+    agent = reply.definition.model_loop
     if agent is None:
-        raise UserError(f"The agent {definition.name!r} has no model in this deployment.")
-    await runtime.models.keep_open(agent)
+        raise UserError(f"The agent {reply.definition.name!r} has no model in this deployment.")
+    await reply.runtime.models.keep_open(agent)
     await reply.fill_attachments()
-    history, prompt = _opening(memory) if resume is None else (memory.history(), None)
+    async with deps_for(reply) as deps:
+        await reply.runtime.turnstile.pass_through()
+        await _run(reply, agent, deps, history or reply.writer.memory.history(), resume)
+
+
+async def _run(
+    reply: ReplyContext,
+    agent: AbstractAgent[Any, Any],
+    deps: Any,
+    history: list[ModelMessage],
+    resume: ModelResponse | None,
+) -> None:
+    definition, runtime, memory = reply.definition, reply.runtime, reply.writer.memory
+    history, prompt = _split_prompt(history) if resume is None and memory.pending else (history, None)
     # An empty set of results is how a run is told to take up a response that is partly answered.
     is_partly_answered = resume is not None and isinstance(history[-1], ModelRequest)
-    deps = await resolved(definition.deps(reply.instance)) if definition.deps else None
     conversation = conversation_id(reply.instance.uid)
-    await runtime.turnstile.pass_through()
     silence = SilenceWatch(definition.stall_timeout)
+    guard = Guard(
+        runtime.models.transports, runtime.rate_limits, silence, memory.filenames, reply.requests.begin
+    )
     durability = Durability(reply, silence, resume)
     try:
         async with silence.watching():
@@ -60,7 +78,6 @@ async def run_agent(reply: ReplyContext, resume: ModelResponse | None = None) ->
                 message_history=history,
                 deferred_tool_results=DeferredToolResults() if is_partly_answered else None,
                 conversation_id=conversation,
-                model=streaming_stand_in(agent.model),
                 deps=deps,
                 usage_limits=_NO_LIMITS,
                 toolsets=[delegation_toolset(runtime.app, definition)] if definition.delegates else None,
@@ -68,7 +85,7 @@ async def run_agent(reply: ReplyContext, resume: ModelResponse | None = None) ->
                     durability,
                     *_system_prompt_reinjection(history, conversation),
                     *default_threshold(agent),
-                    LastResort(Deferrals(reply), Summarizer(silence)),
+                    LastResort(Deferrals(reply), guard),
                 ],
                 infer_name=False,
             )
@@ -95,13 +112,16 @@ def _said_nothing(error: Exception, memory: Memory) -> bool:
     return is_empty and "output retries" in str(error)
 
 
-def _opening(memory: Memory) -> tuple[list[ModelMessage], str | Sequence[UserContent] | None]:
-    """The history and the new prompt."""
-    history = memory.history()
-    *earlier, last = history[-1].parts
-    if not memory.pending or not isinstance(last, UserPromptPart):
+def _split_prompt(
+    history: list[ModelMessage],
+) -> tuple[list[ModelMessage], str | Sequence[UserContent] | None]:
+    """Take the newest prompt out of the last request, since the agent's code reads it as `ctx.prompt`."""
+    *messages, request = history
+    assert isinstance(request, ModelRequest)
+    *earlier, last = request.parts
+    if not isinstance(last, UserPromptPart):
         return history, None
-    return [*history[:-1], *([ModelRequest(memory.pending_in_order()[:-1])] if earlier else [])], last.content
+    return [*messages, *([ModelRequest(earlier)] if earlier else [])], last.content
 
 
 def _system_prompt_reinjection(
@@ -115,7 +135,7 @@ def _system_prompt_reinjection(
 
 
 def _record_output(reply: ReplyContext, result: AgentRunResult[Any]) -> None:
-    writer, messages, output = reply.writer, result.all_messages(), jsonable(result.output)
+    writer, messages, output = reply.writer, result.all_messages(), tool_parts.shown_content(result.output)
     last = messages[-1]
     is_the_text = isinstance(last, ModelResponse) and output == continued_text(messages) + (last.text or "")
     writer.mirror(messages)

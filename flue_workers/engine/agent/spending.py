@@ -5,11 +5,21 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.messages import (
+    BaseToolCallPart,
+    BaseToolReturnPart,
+    BinaryContent,
+    ModelMessage,
+    ModelResponse,
+)
 from pydantic_ai.models import Model
 from pydantic_ai.usage import RequestUsage, RunUsage
 
+from flue_workers.conversation.encoding import Json, dumps
+from flue_workers.conversation.memory import Memory
+from flue_workers.conversation.transcript import Transcript
 from flue_workers.conversation.usage import Usage
+from flue_workers.engine.providers import files
 
 _CHARACTERS_PER_TOKEN = 4
 
@@ -43,19 +53,54 @@ class Meter:
         return replace(spent, requests=0, unpriced_requests=int(not spent.cost))
 
 
-def _tokens(content: object) -> int:
-    if isinstance(content, dict | list):
-        return sum(map(_tokens, content.values() if isinstance(content, dict) else content))
-    return math.ceil(len(content) / _CHARACTERS_PER_TOKEN) if isinstance(content, str) else 0
+def estimated(model: object, request: Sequence[ModelMessage], text: str, setup: Json | None = None) -> Usage:
+    """For a request that was cut off, or whose provider reports nothing: it was still paid for.
 
-
-def estimated(model: object, request: Sequence[ModelMessage], text: str) -> Usage:
-    """For a request that was cut off, or whose provider reports nothing: it was still paid for."""
-    sent = (getattr(part, "content", None) for message in request for part in message.parts)
-    usage = RequestUsage(input_tokens=sum(map(_tokens, sent)), output_tokens=_tokens(text))
+    `setup` is the memory's `request_setup`, whose model is the one that a fallback picked.
+    """
+    setup = setup or (
+        {"model": model.model_name, "provider": model.system} if isinstance(model, Model) else {}
+    )
+    sent = [part for message in request for part in message.parts]
+    characters = len(setup.get("instructions", "")) + len(dumps(setup.get("tools") or "")) + _length(sent)
+    usage = RequestUsage(input_tokens=_tokens(characters), output_tokens=_tokens(len(text)))
     cost = None
-    if isinstance(model, Model):
-        response = ModelResponse([], usage=usage, model_name=model.model_name, provider_name=model.system)
+    if "model" in setup:
+        response = ModelResponse([], usage=usage, model_name=setup["model"], provider_name=setup["provider"])
         with suppress(LookupError, ValueError):
             cost = float(response.cost().total_price)
-    return Usage.of_request(usage.input_tokens, usage.output_tokens, cost)
+    return Usage.of_estimate(usage.input_tokens, usage.output_tokens, cost)
+
+
+def estimated_cut_off(model: object, memory: Memory, transcript: Transcript) -> Json:
+    """The `usage` note for the latest request, which never finished."""
+    said = (
+        transcript.response_text() + transcript.response_text("reasoning")
+        if transcript.response_is_open
+        else ""
+    )
+    spent = estimated(model, memory.history(), said, memory.request_setup)
+    return spent.note(memory.request_setup.get("model") or getattr(model, "model_name", "")) | {
+        "cutOff": True
+    }
+
+
+def _tokens(characters: int) -> int:
+    return math.ceil(characters / _CHARACTERS_PER_TOKEN)
+
+
+def _length(content: object) -> int:
+    """In characters. What an image or a PDF costs cannot be told from here."""
+    if isinstance(content, str):
+        return len(content)
+    if isinstance(content, dict):
+        return _length([*content, *content.values()])
+    if isinstance(content, list | tuple):
+        return sum(map(_length, content))
+    if isinstance(content, BinaryContent):
+        return min(len(content.data), files.LONGEST_TEXT) if files.is_text(content.media_type) else 0
+    if isinstance(content, BaseToolCallPart):
+        return len(content.tool_name) + _length(content.args)
+    if isinstance(content, BaseToolReturnPart):
+        return len(content.model_response_str()) + _length(content.files)
+    return _length(inner) if (inner := getattr(content, "content", None)) is not None else 0

@@ -19,21 +19,20 @@ from pydantic_ai.exceptions import (
 from pydantic_ai.messages import (
     ModelRequestPart,
     ToolCallPart,
-    ToolReturn,
     ToolReturnPart,
     UserContent,
     UserPromptPart,
-    tool_return_ta,
 )
 from pydantic_ai.tools import ToolDefinition
 
 from flue_workers.conversation.batch import Batch
-from flue_workers.conversation.encoding import dumps, jsonable, well_formed
-from flue_workers.conversation.model_messages import dump_parts
-from flue_workers.engine import crash_points
+from flue_workers.conversation.encoding import Json, dumps, jsonable, present, well_formed
+from flue_workers.conversation.model_messages import dump_parts, files_in
+from flue_workers.engine import causes, crash_points
 from flue_workers.engine.agent import tool_parts
 from flue_workers.engine.agent.deferrals import answer_to_deferral
 from flue_workers.engine.agent.releases import ToolRetriesExceeded
+from flue_workers.engine.agent.tool_results import LONGEST_ERROR, storable
 from flue_workers.engine.attempt.reply import ReplyContext
 from flue_workers.engine.instance.scope import Scope
 from flue_workers.errors import RpcError, Superseded
@@ -41,7 +40,6 @@ from flue_workers.errors import RpcError, Superseded
 log = logging.getLogger(__name__)
 
 _POLICIES = ("report", "rerun", "ask")
-_LONGEST_ERROR = 2000
 #: How Pydantic AI and its users steer a call. These are not the tool going wrong.
 _STEERING = (ModelRetry, ToolFailed, ToolFailedError, ToolRetryError, ToolRetriesExceeded, SkipToolExecution)
 
@@ -66,7 +64,7 @@ class ToolRecorder:
         self._reply = reply
         self._writer = reply.writer
         self._durations: dict[str, int] = {}
-        self._error_texts: dict[str, str] = {}
+        self._causes: dict[str, Json] = {}
         self._edit_notices: list[UserPromptPart] = []
         #: Whether a call asked to wait after it had been approved, which one run cannot do twice.
         self.was_deferred_again = False
@@ -92,7 +90,7 @@ class ToolRecorder:
         await self._begin(call_id, tool)
         began = time.monotonic()
         try:
-            return self._storable(await self._in_time(lambda: self._guarded(ctx, call, run)))
+            return await storable(self._reply, await self._in_time(lambda: self._guarded(ctx, call, run)))
         except (ApprovalRequired, CallDeferred) as deferral:
             await self._defer(ctx, call_id, deferral)
             raise
@@ -115,10 +113,15 @@ class ToolRecorder:
         call_id = part.tool_call_id
         if not self._is_open(call_id):
             return
-        shown = tool_parts.result_chunks(part, self._durations.get(call_id), self._error_texts.get(call_id))
+        shown = tool_parts.result_chunks(part, self._durations.get(call_id))
         if call_id not in self._writer.transcript.open_calls():
             shown = []  # A denial is shown as soon as it is given.
-        self._writer.add(result_batch(part, *([UserPromptPart(content)] if content else []), shown=shown))
+        batch = result_batch(part, *([UserPromptPart(content)] if content else []), shown=shown)
+        batch.notes[0] |= present(cause=self._causes.get(call_id))
+        self._writer.add(batch)
+        for file in (*part.files, *files_in(content)) if shown and part.ui_visibility != "redacted" else ():
+            if stored := self._reply.stored_files.get(file.identifier):
+                self._reply.show_file(stored)
         if notice := self._writer.memory.progress.edits.get(call_id):
             self._edit_notices.append(notice)
         await self._writer.commit()
@@ -201,28 +204,13 @@ class ToolRecorder:
 
     def _failure(self, call: ToolCallPart, error: BaseException) -> ToolFailed:
         kind = type(error).__name__
+        cause = self._causes[call.tool_call_id] = causes.cause_of(error)
         if not isinstance(error, Superseded):
-            log.warning("The tool %s raised %s.", call.tool_name, kind, exc_info=error)
-        if not isinstance(error, RpcError):
-            # An exception's text may hold anything that the tool knew.
-            self._error_texts[call.tool_call_id] = f"The tool failed ({kind})."
-        return ToolFailed(well_formed(f"{kind}: {error}"[:_LONGEST_ERROR]))
-
-    def _storable(self, result: Any) -> Any:
-        whole = (
-            [result.return_value, result.content, result.metadata]
-            if isinstance(result, ToolReturn)
-            else result
-        )
-        limit = self._reply.runtime.settings.max_tool_result_bytes
-        try:
-            size = len(tool_return_ta.dump_json(whole))
-        except ValueError as error:
-            reason = well_formed(str(error))[:_LONGEST_ERROR]
-            raise ToolFailed(f"The tool ran, but its result cannot be stored as JSON: {reason}") from error
-        if size > limit:
-            raise ToolFailed(f"The tool ran, but its result is {size} bytes and the limit is {limit}.")
-        return result
+            causes.log_cause(log, logging.WARNING, f"The tool {call.tool_name} raised {kind}.", cause, error)
+        if isinstance(error, RpcError):
+            return ToolFailed(well_formed(f"{kind}: {error}"[:LONGEST_ERROR]))
+        # An exception's text may hold anything that the tool knew, so not even the model is given it.
+        return ToolFailed(f"The tool failed ({kind}).")
 
     async def _defer(
         self, ctx: RunContext[Any], call_id: str, deferral: ApprovalRequired | CallDeferred

@@ -1,9 +1,12 @@
 """An attempt at a message: the agent's model loop writes a reply to the stream."""
 
-from flue_workers.conversation import closing
+from dataclasses import replace
+
+from flue_workers.conversation import chunks, closing
 from flue_workers.conversation.settlements import Settlement
 from flue_workers.engine import crash_points
-from flue_workers.engine.agent.conversing import close_partial, converse
+from flue_workers.engine.agent.conversing import converse
+from flue_workers.engine.agent.retrying import close_partial
 from flue_workers.engine.attempt.context import Attempt, Result
 from flue_workers.engine.attempt.reply import ReplyContext
 from flue_workers.engine.monitoring import tracing
@@ -24,7 +27,11 @@ class MessageAttempt(ReplyContext, Attempt):
 
     async def settle(self, settlement: Settlement) -> Settlement | None:
         writer = self.writer
-        close_partial(self)
+        # A request that is stopped before its first token has still been sent.
+        close_partial(self, was_paid_for=self.requests.is_unanswered)
+        if (reason := writer.memory.progress.finish_reason) and settlement.outcome != "aborted":
+            settlement = replace(settlement, finish_reason=reason)
+            writer.show(chunks.metadata(writer.message_id, finishReason=reason))
         writer.add(closing.close_reply(writer.transcript, self.started_calls()))
         batch = await writer.seal()
         crash_points.reached("settlement")

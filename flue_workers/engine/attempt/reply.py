@@ -2,16 +2,17 @@
 
 from functools import cached_property
 
-from pydantic_ai.messages import ModelRequestPart
+from pydantic_ai.messages import BinaryContent, ModelRequestPart
 
 from flue_workers.conversation import chunks, closing, redoing, settlements
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import Json, dumps
-from flue_workers.conversation.inputs import input_batch
+from flue_workers.conversation.inputs import Attachment, input_batch
 from flue_workers.conversation.settlements import ReplyFailed, Settlement
 from flue_workers.conversation.usage import Usage
 from flue_workers.conversation.waits import Wait
 from flue_workers.engine import crash_points
+from flue_workers.engine.agent.request_log import RequestLog
 from flue_workers.engine.attempt.context import AttemptContext
 from flue_workers.engine.attempt.history_cache import CachedHistory
 from flue_workers.engine.attempt.stream_writer import StreamWriter
@@ -19,6 +20,7 @@ from flue_workers.engine.attempt.supervision import Stop
 from flue_workers.engine.runtime import Runtime
 from flue_workers.engine.workflows.step_log import StepLog
 from flue_workers.ledger import stream
+from flue_workers.ledger.instances import attachments
 from flue_workers.ledger.submissions import attempts, budgets
 from flue_workers.ledger.submissions.attempts import Started
 from flue_workers.ledger.submissions.steps import Step
@@ -35,6 +37,9 @@ class ReplyContext(AttemptContext):
             cached.memory,
             lambda: self.supervised.stop(Stop.SUPERSEDED),
         )
+        self.requests = RequestLog(self.writer)
+        #: The `file` part of each file that this attempt has stored, by its id.
+        self.stored_files: dict[str, Json] = {}
         self._cached = cached
         self._unapplied = [
             each for each in started.inputs if each.submission_id not in cached.memory.progress.inputs
@@ -102,11 +107,34 @@ class ReplyContext(AttemptContext):
         for item in self.writer.memory.attachments():
             if not item.data and (
                 found := await self.runtime.write_with_retry(
-                    stream.read_attachment, self.claim.instance, item.identifier
+                    attachments.read, self.claim.instance, item.identifier
                 )
             ):
-                item.data = found[1]
+                item.data = found.data
                 self._cached.size += len(item.data)
+
+    async def store_file(self, file: BinaryContent) -> BinaryContent:
+        """Store a file that a tool or the model made. The result has its id, by which notes name it."""
+        # An identifier that Pydantic AI made up is a hash, with no extension.
+        attachment = Attachment(
+            file.media_type, file.data, file.identifier if "." in file.identifier else None
+        )
+        await self.runtime.write_with_retry(attachments.store, self.claim, attachment)
+        self._cached.size += len(file.data)
+        self.stored_files[attachment.id] = attachment.part()
+        return type(file)(
+            file.data,
+            media_type=file.media_type,
+            identifier=attachment.id,
+            vendor_metadata=file.vendor_metadata,
+        )
+
+    def show_file(self, file: Json) -> None:
+        """Add a `file` part to the reply, unless it is there."""
+        reply = self.writer.transcript.reply
+        assert reply is not None
+        if all(part.get("id") != file["id"] for part in reply["parts"]):
+            self.writer.show(chunks.file_added(reply, file))
 
     async def waits(self) -> list[Wait]:
         """What this submission has waited for, with the answers."""

@@ -14,6 +14,7 @@ from flue_workers.conversation.encoding import Json, dumps, jsonable, loads
 from flue_workers.conversation.inputs import Message
 from flue_workers.definition import AgentDefinition, BusyPolicy
 from flue_workers.engine.dispatch.admission import prepared
+from flue_workers.engine.instance import files
 from flue_workers.engine.instance.broadcasts import frame_text
 from flue_workers.engine.instance.fenced_ledger import FencedLedger, busy, effect_key, recorded
 from flue_workers.engine.instance.scope import Scope, running_scope
@@ -21,9 +22,9 @@ from flue_workers.engine.instance.state import Edit
 from flue_workers.engine.runtime import Runtime
 from flue_workers.engine.workflows import children, steps, timers
 from flue_workers.ids import new_id
-from flue_workers.instance import Child, Instance, Schedule, running_instance
+from flue_workers.instance import Child, File, Instance, Schedule, running_instance
 from flue_workers.ledger.db.transaction import Transaction
-from flue_workers.ledger.instances import deletion, instances, schedules, state
+from flue_workers.ledger.instances import attachments, deletion, instances, schedules, state
 from flue_workers.ledger.instances.schedules import ScheduleRequest, ScheduleRow
 from flue_workers.ledger.instances.state import Contents
 from flue_workers.ledger.rows import Claim, InstanceRow
@@ -135,6 +136,22 @@ class LiveInstance(Instance):
         if (reply_id := scope.host.reply_id) is None:
             raise RuntimeError("emit() works only in a tool or a workflow, while a reply is being written.")
         scope.show_once(("emit", name, data), chunks.data_part(reply_id, name, data))
+
+    async def attach(
+        self, data: bytes | str, *, filename: str | None = None, media_type: str | None = None
+    ) -> File:
+        file = files.attachment_of(data, filename, media_type, self._runtime.settings.max_body_bytes)
+        return await files.attach(self._ledger, self._own_scope("attach"), file)
+
+    async def attachments(self) -> list[File]:
+        return list(map(files.described, await self._ledger.read(attachments.of_instance, self.uid)))
+
+    async def read_attachment(self, attachment_id: str) -> bytes:
+        if is_storable(attachment_id):
+            found = await self._ledger.read(attachments.read, self.uid, attachment_id)
+            if found is not None:
+                return found.data
+        raise KeyError(f"This conversation has no file with the id {attachment_id!r}.")
 
     async def step(
         self, name: str, fn: Callable[[str], T | Awaitable[T]], *, retries: int = 0, backoff: float = 1

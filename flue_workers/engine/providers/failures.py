@@ -1,7 +1,7 @@
-"""Which errors are worth another try, and what a client is told about the rest."""
+"""What a model's error means: whether to try again, and what a client and an operator are told."""
 
 import logging
-import random
+from dataclasses import replace
 
 import httpx2
 from pydantic_ai.capabilities.retry_on_model_errors import TRANSIENT_MODEL_ERRORS
@@ -13,69 +13,117 @@ from pydantic_ai.exceptions import (
     ModelHTTPError,
     ModelNotFoundError,
     ModelQuotaExceededError,
+    ModelRateLimitError,
     ModelRequestRejectedError,
     ModelRequestTimeout,
+    ModelServerError,
+    ModelUnavailableError,
     UserError,
 )
 
 from flue_workers.conversation import settlements
+from flue_workers.conversation.encoding import Json, present
 from flue_workers.conversation.settlements import Settlement
+from flue_workers.engine import causes
 from flue_workers.engine.providers.silence import ModelStalled
 from flue_workers.ids import new_id
 
 log = logging.getLogger(__name__)
 
-#: Tries in a row that get nothing from the model. Any new text starts the count again.
-MOST_RETRIES = 3
-_FIRST_PAUSE = 2.0
-_TRANSIENT = (*TRANSIENT_MODEL_ERRORS, ModelRequestTimeout, ModelStalled)
-_CONNECTION = (*_TRANSIENT, httpx2.TransportError)
+
+class StreamCutOff(Exception):
+    def __init__(self) -> None:
+        super().__init__("The model's stream ended before its closing event.")
 
 
-def is_transient(error: BaseException) -> bool:
+_TRANSIENT = (*TRANSIENT_MODEL_ERRORS, ModelRequestTimeout, ModelStalled, StreamCutOff, httpx2.TransportError)
+
+
+def member_errors(error: BaseException) -> list[BaseException]:
+    """The error of each model that a fallback tried, or else `error` itself."""
     if isinstance(error, FallbackExceptionGroup):
-        return any(map(is_transient, error.exceptions))
-    if isinstance(error, ModelQuotaExceededError):
-        return False
-    if isinstance(error, ModelHTTPError) and (error.status_code in (408, 429) or error.status_code >= 500):
-        return True
-    return isinstance(error, _CONNECTION)
+        return [each for member in error.exceptions for each in member_errors(member)]
+    return [error]
 
 
-def retry_pause(error: BaseException, retries_so_far: int) -> float:
-    asked = error.retry_after if isinstance(error, ModelAPIError) else None
-    if asked is not None:
-        return asked * random.uniform(1, 1.1)
-    return _FIRST_PAUSE * 2.0**retries_so_far * random.uniform(0.75, 1)
+def transient_errors(error: BaseException) -> list[BaseException]:
+    """Those of the members' errors that waiting may cure."""
+    return [each for each in member_errors(error) if _is_transient(each)]
 
 
-def settlement_for(error: BaseException) -> Settlement:
-    """The provider's words may quote a prompt or a key, so they go to the log and not to the client."""
-    ref = new_id("err")
-    if isinstance(error, AgentRunError | FallbackExceptionGroup) or is_transient(error):
-        causes = error.exceptions if isinstance(error, FallbackExceptionGroup) else [error]
-        log.error("The reply failed (%s): %s", ref, "; ".join(map(str, causes)))
-        return settlements.operation_failed(
-            _summary(causes[-1]), ref, rejects_input=_rejects_input(causes[-1])
-        )
-    log.error("The agent's code raised an error (%s).", ref, exc_info=error)
-    # Model adapters raise these for content that they cannot send, such as a PDF.
-    return settlements.internal_error(ref, rejects_input=isinstance(error, UserError | NotImplementedError))
+def refuses_content(error: BaseException) -> bool:
+    """Whether the request itself is at fault, so that sending the same messages would always fail."""
+    return all(map(_refuses_content, member_errors(error)))
 
 
-def _summary(error: BaseException) -> str:
+def may_be_about_a_file(error: BaseException) -> bool:
+    """Some servers answer a file that they cannot read with a plain 500."""
+    return all(_status(each) == 500 for each in member_errors(error))
+
+
+def reason(error: BaseException) -> str:
+    """One word for why a transient error delays a reply."""
+    if isinstance(error, ModelStalled):
+        return "stalled"
+    if isinstance(error, ModelRateLimitError) or _status(error) == 429:
+        return "rate_limited"
+    is_answer = isinstance(error, ModelHTTPError | ModelUnavailableError | ModelServerError)
+    return "unavailable" if is_answer else "unreachable"
+
+
+def summary(error: BaseException) -> str:
+    """For a client. The provider's own words may quote a prompt or a key."""
     if isinstance(error, ModelHTTPError):
         return f"the model's provider answered HTTP {error.status_code}"
     if isinstance(error, ModelStalled):
         return "the model stopped responding"
-    if isinstance(error, _CONNECTION):
-        return "the model's provider could not be reached"
+    if _is_transient(error):
+        is_unreachable = reason(error) == "unreachable"
+        return f"the model's provider {'could not be reached' if is_unreachable else 'reported an error'}"
     return f"the model's answer could not be used ({type(error).__name__.lstrip('_')})"
 
 
-def _rejects_input(error: BaseException) -> bool:
-    if isinstance(error, ModelAuthenticationError | ModelNotFoundError):
-        return False
-    return isinstance(error, ModelRequestRejectedError) or (
-        isinstance(error, ModelHTTPError) and error.status_code in (400, 413, 422)
+def cause_of(error: BaseException) -> Json:
+    """For an operator: a provider's words and its model, or the traceback of the agent's own code."""
+    if not _is_from_model(error):
+        return causes.cause_of(error)
+    *earlier, last = (
+        causes.cause_of(each, with_traceback=False)
+        | present(model=each.model_name if isinstance(each, ModelAPIError) else None, status=_status(each))
+        for each in member_errors(error)
     )
+    return last | {"message": "; ".join(each["message"] for each in [*earlier, last])}
+
+
+def settlement_for(error: BaseException) -> Settlement:
+    ref, cause = new_id("err"), cause_of(error)
+    if _is_from_model(error):
+        causes.log_cause(log, logging.ERROR, f"The reply failed ({ref}):", cause, error)
+        settlement = settlements.operation_failed(summary(member_errors(error)[-1]), ref)
+    else:
+        causes.log_cause(log, logging.ERROR, f"The agent's code raised an error ({ref}).", cause, error)
+        settlement = settlements.internal_error(ref)
+    return replace(settlement, rejects_input=refuses_content(error), cause=cause)
+
+
+def _is_from_model(error: BaseException) -> bool:
+    return isinstance(error, AgentRunError | FallbackExceptionGroup | ModelStalled | StreamCutOff)
+
+
+def _status(error: BaseException) -> int | None:
+    return error.status_code if isinstance(error, ModelHTTPError) else None
+
+
+def _is_transient(error: BaseException) -> bool:
+    if isinstance(error, ModelQuotaExceededError):
+        return False
+    status = _status(error) or 0
+    return status in (408, 429) or status >= 500 or isinstance(error, _TRANSIENT)
+
+
+def _refuses_content(error: BaseException) -> bool:
+    if isinstance(error, ModelAuthenticationError | ModelNotFoundError | ModelQuotaExceededError):
+        return False
+    # A model's adapter raises the last two for content that it cannot send.
+    refusals = ModelRequestRejectedError | UserError | NotImplementedError
+    return isinstance(error, refusals) or _status(error) in (400, 413, 422)

@@ -8,6 +8,8 @@ from pydantic_ai.models import Model
 
 
 def http_client(model: Model) -> httpx2.AsyncClient | None:
-    """The HTTP client inside an OpenAI or Anthropic SDK client. None for any other SDK."""
-    found = getattr(getattr(model, "client", None), "_client", None)
+    """The HTTP client inside an OpenAI, Anthropic or Google SDK client. None for any other SDK."""
+    sdk = getattr(model, "client", None)
+    google = getattr(sdk, "_api_client", None)
+    found = getattr(google, "_async_httpx_client", None) if google else getattr(sdk, "_client", None)
     return found if isinstance(found, httpx2.AsyncClient) else None

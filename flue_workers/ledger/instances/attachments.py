@@ -4,12 +4,16 @@ from sqlalchemy import bindparam, func, select
 
 from flue_workers.conversation.encoding import Json, present, storable
 from flue_workers.conversation.inputs import Attachment
-from flue_workers.ledger import stream
 from flue_workers.ledger.db.query import Query
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.schema import attachments
+from flue_workers.ledger.submissions import fence
+from flue_workers.ledger.submissions.fence import Authority
 
 _of = attachments.c
+_IS_IT = (_of.instance_uid == bindparam("uid")) & (_of.id == bindparam("id"))
+_FIND = Query(select(_of.id).where(_IS_IT))
+_READ = Query(select(_of.media_type, _of.data, _of.filename).where(_IS_IT))
 _LIST = Query(
     select(_of.id, _of.media_type, _of.filename, func.length(_of.data).label("size"))
     .where(_of.instance_uid == bindparam("uid"))
@@ -27,11 +31,23 @@ def of_instance(tx: Transaction, uid: str) -> list[Json]:
     ]
 
 
+def read(tx: Transaction, uid: str, attachment_id: str) -> Attachment | None:
+    row = tx.row(_READ, uid=uid, id=attachment_id)
+    return None if row is None else Attachment(row["media_type"], row["data"], row["filename"], attachment_id)
+
+
+def store(tx: Transaction, authority: Authority, file: Attachment) -> None:
+    """Add a file on behalf of an attempt or a handler. It is safe to repeat."""
+    uid = fence.hold(tx, authority).uid
+    if tx.row(_FIND, uid=uid, id=file.id) is None:
+        add(tx, uid, file)
+
+
 def copy(tx: Transaction, source_uid: str, target_uid: str, *, named_in: str) -> None:
     """Copy the files whose ids the text `named_in` holds."""
     for file in of_instance(tx, source_uid):
-        if file["id"] in named_in and (found := stream.read_attachment(tx, source_uid, file["id"])):
-            add(tx, target_uid, Attachment(*found, file.get("filename"), file["id"]))
+        if file["id"] in named_in and (found := read(tx, source_uid, file["id"])):
+            add(tx, target_uid, found)
 
 
 def add(tx: Transaction, uid: str, file: Attachment) -> None:

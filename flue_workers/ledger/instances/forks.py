@@ -25,6 +25,8 @@ class Fork:
     target: Address
     message_id: str | None
     requester: Requester = ANYONE
+    #: Who sends the messages that are sent again. None keeps their own senders.
+    caller: Caller | None = None
 
 
 class Forked(NamedTuple):
@@ -60,7 +62,7 @@ def fork(tx: Transaction, request: Fork, limits: Settings) -> Forked:
     instances.save(tx, target, state=contents.state, title=source.title)
     for number, batch in enumerate(kept, start=1):
         stream.append_locked(tx, target.uid, batch, number)
-    messages = [retries.same_message(tx, source, each, Caller(subject)) for each in again]
+    messages = [retries.same_message(tx, source, each, request.caller) for each in again]
     copied = dumps([*map(vars, kept), *(message.stored_files for message in messages)])
     attachments.copy(tx, source.uid, target.uid, named_in=copied)
     admitted = [

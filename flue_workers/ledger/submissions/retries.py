@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 
 from flue_workers import refusals
-from flue_workers.access import NOBODY, Caller
+from flue_workers.access import Caller
 from flue_workers.conversation import redoing
 from flue_workers.conversation.batch import BEGINNING
 from flue_workers.conversation.encoding import Json
@@ -101,13 +101,19 @@ def redo(
 
 
 def same_message(
-    tx: Transaction, instance: InstanceRow, submission_id: str, caller: Caller = NOBODY
+    tx: Transaction, instance: InstanceRow, submission_id: str, caller: Caller | None = None
 ) -> Message:
-    """A submission's message, to be sent again. `caller` is for one that a fork or an import brought."""
+    """A submission's message, to be sent again.
+
+    A user must be given as `caller`, or they could run tools as whoever first sent it.
+    """
     if _row_of(tx, instance, submission_id):
-        return Message.from_stored(submissions.message(tx, submission_id))
-    stored = redoing.stored_form(stream.read_since(tx, instance.uid, 1), submission_id)
-    return replace(Message.from_stored(stored), caller=caller)
+        message = Message.from_stored(submissions.message(tx, submission_id))
+    else:
+        message = Message.from_stored(
+            redoing.stored_form(stream.read_since(tx, instance.uid, 1), submission_id)
+        )
+    return message if caller is None else replace(message, caller=caller)
 
 
 def _row_of(tx: Transaction, instance: InstanceRow, submission_id: str) -> SubmissionRow | None:

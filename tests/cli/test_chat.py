@@ -1,5 +1,6 @@
 """`flue-workers chat` against a running server."""
 
+import re
 import signal
 
 import pytest
@@ -42,6 +43,12 @@ def test_ctrl_c_aborts_the_reply_and_the_chat_goes_on(chat, conversation, tag):
     process.signal(signal.SIGINT)
     assert f"w0 w1 \n[aborted]\nyou> {words(4)}" in output_of(process)
     assert [each["outcome"] for each in conversation.history()["settlements"]] == ["aborted", "completed"]
+
+
+def test_it_says_why_a_reply_waits(chat, tag):
+    output = output_of(chat(f"fail=429:1 tokens=2 tag={tag}"))
+    assert re.search(r"\[waiting\] .*429.* Trying again in \d+ s\.\nw0 w1 ", output)
+    assert "delay" not in output
 
 
 def test_model_text_cannot_drive_the_terminal(chat, model, tag):

@@ -1,13 +1,15 @@
 """Draw a conversation. All text passes through `_write`, so none of it acts as markup or an escape."""
 
 import json
+import math
 
 from rich.console import Console
 
 from flue_workers.cli.terminal import printable
-from flue_workers.client import Chunk, Message, chunks
+from flue_workers.client import Chunk, Delay, Message, chunks
 
 PREVIEW = 200
+SHOWN_OTHERWISE = ("approvals", "delay", "partial-output")
 
 
 class Screen:
@@ -28,7 +30,9 @@ class Screen:
                 self.note(f"< {_preview(chunk.output)}", "cyan")
             case chunks.ToolError():
                 self.note(f"! {chunk.error_text[:PREVIEW]}", "red")
-            case chunks.DataPart() if chunk.name != "approvals":
+            case chunks.DataPart(delay=Delay(message=message, seconds=seconds)):
+                self.note(f"[waiting] {message} Trying again in {math.ceil(seconds)} s.", "yellow")
+            case chunks.DataPart() if chunk.name not in SHOWN_OTHERWISE:
                 self.note(f"{chunk.name}: {_preview(chunk.data)}")
             case chunks.Settled(outcome="aborted"):
                 self.note("[aborted]", "yellow")

@@ -1,28 +1,49 @@
 """Folds a submission's batches into the model requests and tool calls of each of its attempts.
 
-A stream stores no time for the start of a request, so a span starts when the one before it ended.
+Where a stream holds no time for the start of a span, it starts when the one before it ended.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.usage import Usage
 
+SpanKind = Literal["model", "tool", "step", "wait"]
+SpanStatus = Literal[
+    "running", "completed", "failed", "aborted", "interrupted", "waiting", "approved", "denied", "expired"
+]
+
+
+class Child(NamedTuple):
+    """Work that was handed to a sub-agent."""
+
+    submission_id: str
+    uid: str
+    agent: str
+    status: str
+    outcome: str | None
+
 
 @dataclass
 class Span:
-    kind: Literal["model", "tool"]
+    kind: SpanKind
     name: str
     started_at: float
-    status: Literal["running", "completed", "failed", "interrupted", "waiting"] = "running"
+    status: SpanStatus = "running"
     ended_at: float | None = None
     first_token_at: float | None = None
     call_id: str | None = None
     usage: Usage | None = None
+    #: Which of the submission's model requests it is, from 0.
+    request: int | None = None
+    cause: Json | None = None
+    retry_at: float | None = None
+    result: Any = None
+    child: Child | None = None
 
 
 @dataclass

@@ -21,6 +21,7 @@ from flue_workers.engine.lifespan import Lifespan
 from flue_workers.engine.monitoring import trace_export
 from flue_workers.engine.monitoring.lost_spans import LostSpans
 from flue_workers.engine.monitoring.metrics import FENCED, Metrics
+from flue_workers.engine.monitoring.search_indexer import SearchIndexer
 from flue_workers.engine.monitoring.socket_census import SocketCensus
 from flue_workers.engine.providers.models import Models
 from flue_workers.engine.readers import Readers
@@ -63,6 +64,7 @@ class Runtime(Stores):
         self.after_commit += [self.metrics.after_commit, self._lost_spans.after_commit]
         self.socket_census = SocketCensus(self.redis)
         self.retention = Retention(self, self.socket_census)
+        self.search_indexer = SearchIndexer(self)
         self.models = Models()
         self.turnstile = Turnstile()
         self.threads = TracedThreads(settings.slots + _SPARE_THREADS, "tool")
@@ -100,6 +102,7 @@ class Runtime(Stores):
         await self.models.close()
         await self.socket_census.close()
         await self.retention.close()
+        await self.search_indexer.close()
         await self._lost_spans.close()
         await trace_export.flush()
         self.metrics.flush()

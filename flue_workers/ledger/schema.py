@@ -81,7 +81,6 @@ instances = Table(
     Index("flue_instances_address", "address_key", unique=True),
     Index("flue_instances_tenant_activity", "tenant", "active_at", "uid"),
     Index("flue_instances_activity", "active_at", "uid"),
-    Index("flue_instances_tenant", "tenant", "uid"),
     _partial("flue_instances_unindexed", "active_at", where="indexed_at <> active_at"),
     _partial("flue_instances_owner", "tenant", "owner", where="owner IS NOT NULL AND parent_uid IS NULL"),
     _partial("flue_instances_expiry", "expires_at", where="expires_at IS NOT NULL"),

@@ -3,12 +3,13 @@
 from sqlalchemy import text
 
 from flue_workers.engine.monitoring import overview
-from flue_workers.ledger import migrations
+from flue_workers.ledger import migrations, search
 from flue_workers.ledger.db.connect import open_database
 from flue_workers.ledger.db.query import Query
 from flue_workers.ledger.instances import expiry
-from flue_workers.ledger.reports import activity, listing
+from flue_workers.ledger.reports import activity, listing, tenants
 from flue_workers.ledger.reports.listing import Filters
+from flue_workers.ledger.submissions import failures
 from tests.support import query
 
 ROWS, SCAN_LIMIT = 20_000, 50
@@ -29,6 +30,10 @@ SELECT 'sub_f' || substr(uid, 7), uid, 1, tenant, agent,
     CASE WHEN settled_seq = 0 THEN NULL WHEN created_at < 150 THEN 'failed' ELSE 'completed' END,
     '{"body":"hi","files":[]}', true, 1, 1, created_at, false, 0, 0, 0, false
 FROM flue_instances"""
+INDEXED = "UPDATE flue_instances SET indexed_at = active_at"
+WORDS = """
+INSERT INTO flue_search (instance_uid, source, words)
+SELECT instance_uid, id, 'hi order' || admitted_at FROM flue_submissions"""
 ROWS_READ = Query(
     text(
         "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) AS total FROM pg_class WHERE relname LIKE 'flue_%'"
@@ -38,6 +43,7 @@ FILTERS = [
     {},
     {"agent": "absent"},
     {"search": "absent"},
+    {"search": "order777"},
     {"status": "queued"},
     {"status": "running"},
     {"outcome": "failed"},
@@ -50,17 +56,22 @@ async def test_no_list_overview_or_sweep_reads_the_whole_history(postgres_url, m
     monkeypatch.setattr(overview, "MOST_SUBMISSIONS", SCAN_LIMIT)
     ledger = open_database(postgres_url, connections=1)
     await migrations.migrate(ledger)
-    for statement in (INSTANCES.format(rows=ROWS), SUBMISSIONS, "ANALYZE"):
+    for statement in (INSTANCES.format(rows=ROWS), SUBMISSIONS, WORDS, INDEXED, "VACUUM ANALYZE"):
         query(postgres_url, statement)
     middle = f"{ROWS // 2:026}"
     reads = [
         (activity.status_counts,),
+        (tenants.names, 10),
         (lambda tx: expiry.walk(tx, "", 1, most_rows=SCAN_LIMIT, most_roots=5),),
     ]
     for tenant in (None, "small", "big"):
-        reads.append((overview.overview, tenant, 3600))
+        reads += [
+            (overview.overview, tenant, 3600),
+            (search.stale, tenant, 0, 10),
+            (failures.newest_open, tenant, 10),
+        ]
         for verb, cursor in (
-            (listing.list_instances, f"inst_0{middle}"),
+            (listing.list_instances, f"{ROWS // 2}.0-inst_0{middle}"),
             (listing.list_submissions, f"sub_f{middle}"),
         ):
             reads += [

@@ -77,6 +77,11 @@ def test_a_listed_approval_can_be_answered_where_it_says(tenant):
     assert tenant.get("approvals") == {"approvals": []}
     asking, resumed = tenant.submission(receipt)["attempts"]
     assert asking["reason"] == "waiting"
+    assert [asking["spans"][-1][field] for field in ("kind", "name", "status")] == [
+        "wait",
+        "refund",
+        "approved",
+    ]
     assert [(each["kind"], each["status"]) for each in resumed["spans"]] == [
         ("tool", "completed"),
         ("model", "completed"),
@@ -129,6 +134,9 @@ def test_a_parent_is_said_to_wait_for_its_children(tenant, model, tag):
     assert chat.wait(receipt)["outcome"] == "completed"
     detail = tenant.submission(receipt)
     assert detail["totalUsage"]["requests"] == detail["usage"]["requests"] + 1
+    (span,) = [each for each in detail["attempts"][0]["spans"] if each["name"] == "delegate"]
+    assert (span["status"], span["child"]["submissionId"]) == ("completed", child)
+    assert span["endedAt"] == tenant.get(f"submissions/{child}")["settledAt"]
 
 
 def test_a_retry_sends_the_same_message_once_however_often_it_is_asked_for(tenant, tag):
@@ -148,8 +156,13 @@ def test_a_retry_sends_the_same_message_once_however_often_it_is_asked_for(tenan
 
     exported = checked(models.Export, tenant.get(f"instances/{failed['uid']}/export"))
     texts = [message["parts"][0]["text"] for message in exported["messages"]]
-    assert texts == [body, body, words(3)]
-    assert [each["data"] for each in exported["attachments"]] == [PICTURE["data"]] * 2
+    assert texts == [body, words(3)]
+    assert [(each["parts"][0]["text"], each["replacedBy"]) for each in exported["replaced"]] == [
+        (body, retry)
+    ]
+    assert [each["data"] for each in exported["attachments"]] == [PICTURE["data"]]
+    assert [each["kind"] for each in exported["modelMessages"]] == ["request", "response"]
+    assert [each["id"] for each in exported["submissions"]] == [failed["submissionId"], retry]
 
 
 def test_an_instance_shows_its_state_schedules_and_subtree(tenant):
@@ -187,10 +200,107 @@ def test_the_timeline_the_overview_and_the_usage_agree_with_the_submission(tenan
     assert spent["totalTokens"] == chat.request("GET", "/usage").json()["totalTokens"] > 0
 
 
+def test_no_list_shows_a_child_to_a_caller_whom_its_parents_gate_refuses(operator, tenant):
+    parent, closed = tenant.chat(), {"x-closed": "yes"}
+    parent.ask("tool=plan:{}")
+    child = parent.child("helper", "first")
+    failed = child.wait(child.send("confidential fail=400"))
+    tenant.held_up_by("approval", child.send(f"confidential {REFUND}"))
+    (root,) = tenant.get("instances", roots=True)["instances"]
+    lists = ["instances", "submissions", "approvals", "failures", f"instances/{root['uid']}/tree"]
+    for path in [*lists, "instances?search=confidential", "submissions?search=confidential&limit=1"]:
+        for viewer, headers, is_shown in (
+            (tenant, {}, True),
+            (tenant, closed, False),
+            (operator, closed, True),
+        ):
+            answer = viewer.request("GET", path, headers | {"Flue-Tenant": tenant.name}).raise_for_status()
+            assert ("/sub/helper/first" in answer.text) == is_shown, path
+            assert is_shown or "nextCursor" not in answer.text
+    for verb in ("retry", "dismiss"):
+        chosen = {"submissionIds": [failed["submissionId"]]}
+        assert tenant.post(f"failures/{verb}", json=chosen, headers=closed)["done"] == []
+    child.abort()
+
+
+def test_failures_are_grouped_by_cause_and_retried_or_dismissed_together(tenant, new_tenant, tag):
+    def fail(text):
+        chat = tenant.chat()
+        return chat.wait(chat.send(text))["submissionId"]
+
+    refused = [fail(f"fail=400:3 tag={tag}") for _ in range(3)]
+    unauthorised = [fail("fail=401") for _ in range(2)]
+    groups = checked(models.FailureGroups, tenant.get("failures"))["groups"]
+    assert [group["submissionIds"] for group in groups] == [unauthorised[::-1], refused[::-1]]
+
+    stranger = new_tenant()
+    assert stranger.get("failures")["groups"] == []
+    for verb in ("retry", "dismiss"):
+        answer = stranger.post(f"failures/{verb}", json={"submissionIds": refused})
+        assert [each["error"]["type"] for each in answer["refused"]] == ["submission_not_found"] * 3
+
+    for _ in range(2):
+        answer = tenant.post("failures/retry", json={"submissionIds": [*refused[::-1], "sub_gone"]})
+        assert checked(models.FailuresHandled, answer)["done"] == refused
+        assert [each["submissionId"] for each in answer["refused"]] == ["sub_gone"]
+    until(lambda: len(ids(tenant.get("submissions", outcome="completed"))) == 3)
+    assert len(ids(tenant.get("submissions"))) == 8
+
+    completed = ids(tenant.get("submissions", outcome="completed"))[0]
+    answer = tenant.post("failures/dismiss", json={"submissionIds": [*unauthorised, completed]})
+    assert (answer["done"], answer["refused"][0]["error"]["type"]) == (unauthorised, "dismiss_conflict")
+    assert tenant.get("failures")["groups"] == []
+    assert tenant.get(f"submissions/{unauthorised[0]}")["dismissedAt"]
+
+
+def test_requests_are_listed_oldest_first(tenant):
+    chats = [tenant.chat() for _ in range(3)]
+    for chat in chats:
+        tenant.held_up_by("approval", chat.send(REFUND))
+    first = tenant.get("approvals", limit=2)
+    listed = first["approvals"] + tenant.get("approvals", cursor=first["nextCursor"])["approvals"]
+    assert [tenant.url + each["path"] for each in listed] == [chat.url for chat in chats]
+    for chat in chats:
+        chat.abort()
+
+
+def test_a_callback_has_a_timeline_and_is_not_counted_as_a_message(tenant):
+    chat = tenant.chat()
+    chat.ask('tool=order:{"item":"tea"}')
+    (group,) = until(lambda: tenant.get("failures")["groups"])
+    (listed,) = tenant.get("submissions", kind="callback")["submissions"]
+    assert (listed["kind"], listed["preview"], [listed["submissionId"]]) == (
+        "callback",
+        "restock",
+        group["retryableIds"],
+    )
+    assert ids(tenant.get("submissions", kind="callback", instance=listed["uid"])) == group["submissionIds"]
+    ((step,),) = [
+        each["spans"] for each in checked(models.SubmissionDetail, tenant.submission(listed))["attempts"]
+    ]
+    assert (step["kind"], step["name"], step["result"]) == ("step", "count", {"left": 3})
+
+    assert [each["kind"] for each in tenant.get("submissions")["submissions"]] == ["message"]
+    series = tenant.get("overview")["series"]
+    assert [sum(point[name] for point in series) for name in ("admitted", "completed", "failed")] == [1, 1, 0]
+
+
+def test_the_operator_sees_what_every_tenant_has_spent(operator, tenant, new_tenant):
+    before, other = operator.get("usage")["total"]["requests"], new_tenant()
+    for each in (tenant, other):
+        each.chat().ask("hello")
+    everyone = checked(models.TenantUsage, operator.get("usage"))
+    assert (everyone["total"]["requests"], "tenant" in everyone) == (before + 2, False)
+    assert operator.get("usage", tenant=tenant.name) == tenant.get("usage") != everyone
+    assert {tenant.name, other.name} <= set(checked(models.Tenants, operator.get("tenants"))["tenants"])
+    assert tenant.get("tenants")["tenants"] == [tenant.name]
+
+
 @pytest.mark.parametrize(
     "path",
     [
         "instances?limit=0",
+        "instances?cursor=nonsense",
         "instances?search=%00",
         "submissions?status=odd",
         "submissions/%00",

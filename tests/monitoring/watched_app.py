@@ -50,6 +50,17 @@ app.agent("board")
 async def remind(me, payload): ...
 
 
+@front.callback
+async def restock(me, item):
+    await me.step("count", lambda key: {"left": 3})
+    raise LookupError(item)
+
+
+@clerk.tool_plain
+async def order(item: str) -> None:
+    await current().schedule("restock", item, delay=0)
+
+
 @front.gate
 async def only_open_children(me, request):
     return "x-closed" not in request.headers

@@ -45,6 +45,8 @@ BODIES = {
     U + "/ai-sdk": {"messages": [{"id": "m", "role": "user", "parts": [{"type": "text", "text": "hello"}]}]},
     U + "/ag-ui": {"threadId": "t", "runId": "r", "messages": [{"id": "m", "role": "user", "content": "hi"}]},
     "/admin/keys": {"tenant": "another"},
+    "/admin/failures/retry": {"submissionIds": ["sub_any"]},
+    "/admin/failures/dismiss": {"submissionIds": ["sub_any"]},
 }
 OWNER = "ada"
 #: Path parameters that the caller makes up. Any other names something that one tenant owns.

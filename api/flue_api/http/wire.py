@@ -1,7 +1,7 @@
 """Turns the ledger's typed reports into the JSON that the API sends."""
 
 from flue_workers.conversation.encoding import Json, loads, present, timestamp
-from flue_workers.conversation.timeline import Attempt, Span
+from flue_workers.conversation.timeline import Attempt, Child, Span
 from flue_workers.engine.monitoring.holdups import Holdup
 from flue_workers.engine.monitoring.overview import Overview, Point
 from flue_workers.ledger.instances.schedules import ScheduleRow
@@ -9,6 +9,8 @@ from flue_workers.ledger.reports import reports
 from flue_workers.ledger.reports.listing import OpenRequest
 from flue_workers.ledger.reports.summaries import InstanceSummary, SubmissionSummary
 from flue_workers.ledger.rows import SubmissionRow
+
+_EXAMPLES = 10
 
 
 def instance_summary(summary: InstanceSummary) -> Json:
@@ -20,6 +22,7 @@ def instance_summary(summary: InstanceSummary) -> Json:
         name=instance.address.name,
         path=instance.path,
         parentUid=instance.parent_uid,
+        owner=instance.owner,
         title=summary.title,
         status=summary.status,
         lastOutcome=summary.last_outcome,
@@ -54,6 +57,10 @@ def submission_report(report: reports.SubmissionReport) -> Json:
 def listed_submission(summary: SubmissionSummary) -> Json:
     submission = summary.submission
     return submission_status(submission) | present(
+        kind=submission.kind,
+        subject=submission.subject,
+        cause=summary.cause,
+        dismissedAt=summary.dismissed_at and timestamp(summary.dismissed_at),
         tenant=submission.tenant,
         agent=submission.agent,
         uid=submission.instance_uid,
@@ -66,9 +73,29 @@ def listed_submission(summary: SubmissionSummary) -> Json:
     )
 
 
+def failure_group(group_id: str, members: list[SubmissionSummary]) -> Json:
+    """`members` are the newest first."""
+    examples = [listed_submission(each._replace(cause=None)) for each in members[:_EXAMPLES]]
+    rows = [each.submission for each in members]
+    return present(
+        id=group_id,
+        error=examples[0]["error"],
+        cause=members[0].cause,
+        agents=sorted({each.agent for each in rows}),
+        lastAt=timestamp(max(each.settled_at or 0 for each in rows)),
+        submissionIds=[each.id for each in rows],
+        retryableIds=[each.id for each in rows if each.parent_id is None],
+        examples=examples,
+    )
+
+
 def listed_request(request: OpenRequest) -> Json:
     uid = request.wait.instance_uid
-    return request.wait.request(seen_from=uid) | {"tenant": request.tenant, "uid": uid}
+    return request.wait.request(seen_from=uid) | {
+        "requestId": request.wait.id,
+        "tenant": request.tenant,
+        "uid": uid,
+    }
 
 
 def schedule(schedule: ScheduleRow) -> Json:
@@ -85,7 +112,12 @@ def schedule(schedule: ScheduleRow) -> Json:
 
 
 def holdup(holdup: Holdup) -> Json:
-    return present(reason=holdup.reason, message=holdup.message, submissionIds=holdup.blockers)
+    return present(
+        reason=holdup.reason,
+        message=holdup.message,
+        submissionIds=holdup.blockers,
+        until=holdup.until and timestamp(holdup.until),
+    )
 
 
 def attempt_timeline(attempt: Attempt) -> Json:
@@ -116,6 +148,20 @@ def _span(span: Span) -> Json:
         endedAt=span.ended_at and timestamp(span.ended_at),
         toolCallId=span.call_id,
         usage=span.usage and span.usage.report(),
+        request=span.request,
+        cause=span.cause,
+        retryAt=span.retry_at and timestamp(span.retry_at),
+        child=span.child and _child(span.child),
+    ) | ({"result": span.result} if span.kind == "step" else {})
+
+
+def _child(child: Child) -> Json:
+    return present(
+        submissionId=child.submission_id,
+        uid=child.uid,
+        agent=child.agent,
+        status=reports.PUBLIC_STATUS.get(child.status, child.status),
+        outcome=child.outcome,
     )
 
 
@@ -126,6 +172,7 @@ def overview(overview: Overview) -> Json:
         "running": overview.running,
         "waiting": overview.waiting,
         "approvals": overview.approvals,
+        "callbacks": {"queued": overview.queued_callbacks, "running": overview.running_callbacks},
         "oldestQueuedSeconds": overview.oldest_queued_seconds,
         "stepSeconds": overview.step_seconds,
         "truncated": overview.is_truncated,

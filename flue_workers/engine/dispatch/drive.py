@@ -49,6 +49,7 @@ async def drive(runtime: Runtime) -> None:
 async def drive_pass(runtime: Runtime) -> None:
     runtime.metrics.count(DRIVE_PASSES)
     runtime.retention.sweep_if_due()
+    runtime.search_indexer.index_if_due()
     await runtime.crons.fire_due()
     due = await runtime.read(agenda.agenda)
     if not any(due):

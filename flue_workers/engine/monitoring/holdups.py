@@ -18,13 +18,18 @@ class Holdup(NamedTuple):
     message: str
     #: The submissions that it waits for.
     blockers: list[str] | None = None
+    #: When it goes on by itself.
+    until: float | None = None
 
 
 def holdup(tx: Transaction, submission: SubmissionRow, app: App, settings: Settings) -> Holdup | None:
     """None if it is running or has settled."""
     match submission.status:
         case "queued" | "joined":
-            return _behind_the_head(tx, submission)
+            return _behind_another(tx, submission)
+        case "waiting" if submission.wake_at is not None:
+            message = "It is waiting to try the model's provider again."
+            return Holdup("postponed", message, until=submission.wake_at)
         case "waiting":
             return _unanswered(tx, submission)
         case "ready":
@@ -34,14 +39,14 @@ def holdup(tx: Transaction, submission: SubmissionRow, app: App, settings: Setti
     return None
 
 
-def _behind_the_head(tx: Transaction, submission: SubmissionRow) -> Holdup | None:
+def _behind_another(tx: Transaction, submission: SubmissionRow) -> Holdup | None:
     instance = instances.get(tx, submission.instance_uid)
-    head = submissions.oldest_unsettled(tx, instance) if instance else None
-    ahead = (submission.seq or 0) - (head.seq or 0) if head else 0
-    if head is None or ahead <= 0 or (submission.status == "joined" and head.has_attempt):
+    oldest = submissions.oldest_unsettled(tx, instance) if instance else None
+    ahead = (submission.seq or 0) - (oldest.seq or 0) if oldest else 0
+    if oldest is None or ahead <= 0 or (submission.status == "joined" and oldest.has_attempt):
         return None
-    message = f"It is behind {ahead} in its conversation, which is at {head.id}."
-    return Holdup("behind", message, [head.id])
+    message = f"It is behind {ahead} in its conversation, which is at {oldest.id}."
+    return Holdup("behind", message, [oldest.id])
 
 
 def _unanswered(tx: Transaction, submission: SubmissionRow) -> Holdup:

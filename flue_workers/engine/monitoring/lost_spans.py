@@ -15,6 +15,8 @@ from flue_workers.ledger.effects import Effect, Interrupted
 from flue_workers.ledger.reports import timelines
 from flue_workers.ledger.rows import SubmissionRow
 
+_OPERATIONS = {"model": "chat", "tool": "execute_tool"}
+
 
 class LostSpans:
     def __init__(self, stores: Stores) -> None:
@@ -59,7 +61,8 @@ def _emit(submission: SubmissionRow, attempt: Attempt) -> None:
         start_time=_nanoseconds(attempt.started_at),
     )
     for each in attempt.spans:
-        operation = "chat" if each.kind == "model" else "execute_tool"
+        if (operation := _OPERATIONS.get(each.kind)) is None:
+            continue
         part = tracing.tracer.start_span(
             f"{operation} {each.name}".strip(),
             trace.set_span_in_context(whole),

@@ -1,4 +1,4 @@
-"""The present load, and time series of the recent past for charts."""
+"""The present load, and time series of the recent past for charts. Scheduled callbacks are counted apart."""
 
 import math
 from collections import Counter
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.reports import activity
-from flue_workers.ledger.reports.activity import SubmissionTimes
+from flue_workers.ledger.reports.activity import StatusCount, SubmissionTimes
 
 POINTS = 60
 #: The series are drawn from this many of the newest submissions at most.
@@ -39,6 +39,8 @@ class Overview:
     running: int
     waiting: int
     approvals: int
+    queued_callbacks: int
+    running_callbacks: int
     oldest_queued_seconds: float
     step_seconds: int
     #: Whether the window held more than `MOST_SUBMISSIONS`, so that the series covers less.
@@ -47,26 +49,36 @@ class Overview:
 
 
 def overview(tx: Transaction, tenant: str | None, window: int) -> Overview:
-    status_counts, sizes = activity.status_counts(tx, tenant), Counter[str]()
-    for each in status_counts:
-        sizes[each.status] += each.size
+    messages = activity.status_counts(tx, tenant, "message")
+    sizes, callbacks = _sizes(messages), _sizes(activity.status_counts(tx, tenant, "callback"))
     backlog = sizes["queued"] + sizes["ready"]
-    oldest = min((each.oldest_at for each in status_counts if each.status == "ready"), default=tx.now)
-    # Twice the window, to catch those that settled in it and were admitted before it.
-    times = activity.recent_times(tx, tenant, 2 * window, MOST_SUBMISSIONS)
-    is_truncated = len(times) == MOST_SUBMISSIONS and times[-1].admitted_at > tx.now - window
-    step = max(1, math.ceil((tx.now - times[-1].admitted_at if is_truncated else window) / POINTS))
+    oldest = min((each.oldest_at for each in messages if each.status == "ready"), default=tx.now)
+    since = tx.now - window
+    times = activity.admitted_since(tx, tenant, since - activity.SLOW_AFTER, MOST_SUBMISSIONS)
+    slow = activity.slow_settled_since(tx, tenant, since, MOST_SUBMISSIONS)
+    if len(times) == MOST_SUBMISSIONS:
+        since = max(since, times[-1].admitted_at)
+    if len(slow) == MOST_SUBMISSIONS:
+        since = max(since, slow[-1].settled_at or 0)
+    is_truncated = since > tx.now - window
+    step = max(1, math.ceil((tx.now - since if is_truncated else window) / POINTS))
     return Overview(
         now=tx.now,
         queued=backlog,
         running=sizes["running"],
         waiting=sizes["waiting"],
         approvals=activity.open_approvals(tx, tenant),
+        queued_callbacks=callbacks["ready"],
+        running_callbacks=callbacks["running"],
         oldest_queued_seconds=max(0.0, tx.now - oldest),
         step_seconds=step,
         is_truncated=is_truncated,
-        series=series(times, backlog, tx.now, step),
+        series=series(list({each.id: each for each in [*times, *slow]}.values()), backlog, tx.now, step),
     )
+
+
+def _sizes(counts: Sequence[StatusCount]) -> Counter[str]:
+    return sum((Counter({each.status: each.size}) for each in counts), Counter[str]())
 
 
 def series(times: Sequence[SubmissionTimes], backlog_now: int, now: float, step: int) -> list[Point]:

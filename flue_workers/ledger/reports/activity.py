@@ -1,16 +1,21 @@
 """How busy the deployment is and has been. The cost follows the unsettled work, never the history."""
 
-import time
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, select, union_all
+from sqlalchemy import ColumnElement, bindparam, func, literal_column, select, union_all
 
 from flue_workers.ledger.db.query import Query, constant
-from flue_workers.ledger.db.transaction import Transaction
-from flue_workers.ledger.reports.keyset import newest_first
+from flue_workers.ledger.db.transaction import Row, Transaction
+from flue_workers.ledger.reports.keyset import in_order
+from flue_workers.ledger.rows import Kind
 from flue_workers.ledger.schema import attempts, submissions, waits
+from flue_workers.ledger.submissions.submissions import IS_MESSAGE
 from flue_workers.ledger.waits.waits import IS_OPEN, IS_REQUEST
+
+#: Seconds from admission to settlement. The index `flue_submissions_slow` holds those that took longer.
+SLOW_AFTER = 60
 
 _of = submissions.c
 
@@ -28,6 +33,7 @@ class StatusCount(NamedTuple):
 class SubmissionTimes(NamedTuple):
     """What became of one submission."""
 
+    id: str
     admitted_at: float
     status: str
     started_at: float | None
@@ -41,7 +47,7 @@ def _in_tenant(column: ColumnElement[str], is_filtered: bool) -> list[ColumnElem
 
 
 @cache
-def _status_counts(is_filtered: bool) -> Query:
+def _status_counts(is_filtered: bool, kind: Kind | None) -> Query:
     since = func.min(func.coalesce(_of.ready_at, _of.admitted_at))
     # One part for each status, because each has its own partial index.
     return Query(
@@ -49,6 +55,7 @@ def _status_counts(is_filtered: bool) -> Query:
             *(
                 select(_of.agent, _of.status, func.count().label("size"), since.label("oldest_at"))
                 .where(_of.status == constant(status), *_in_tenant(_of.tenant, is_filtered))
+                .where(*([_of.kind == constant(kind)] if kind else []))
                 .group_by(_of.agent, _of.status)
                 for status in ("queued", "ready", "running", "waiting")
             )
@@ -65,17 +72,33 @@ def _open_approvals(is_filtered: bool) -> Query:
     )
 
 
+_FIRST_START = select(func.min(attempts.c.started_at)).where(attempts.c.submission_id == _of.id)
+_TIMES = select(
+    _of.id,
+    _of.admitted_at,
+    _of.status,
+    _of.settled_at,
+    _of.outcome,
+    _of.answered_by,
+    _FIRST_START.scalar_subquery().label("started_at"),
+).where(IS_MESSAGE)
+
+
 @cache
-def _recent_times(is_filtered: bool) -> Query:
-    started_at = select(func.min(attempts.c.started_at)).where(attempts.c.submission_id == _of.id)
-    rows = select(_of.admitted_at, _of.status, _of.settled_at, _of.outcome, _of.answered_by)
-    rows = rows.add_columns(started_at.scalar_subquery().label("started_at"))
-    walk = newest_first(rows, _of.id, _of.tenant if is_filtered else None, has_floor=True)
-    return Query(walk.limit(bindparam("most")))
+def _admitted_since(is_filtered: bool) -> Query:
+    rows = in_order(_TIMES, {"id": _of.id}, _of.tenant if is_filtered else None, has_end=True)
+    return Query(rows.limit(bindparam("most")))
 
 
-def status_counts(tx: Transaction, tenant: str | None = None) -> list[StatusCount]:
-    rows = tx.rows(_status_counts(tenant is not None), tenant=tenant)
+@cache
+def _slow_settled_since(is_filtered: bool) -> Query:
+    is_slow = _of.settled_at > _of.admitted_at + literal_column(str(SLOW_AFTER))
+    rows = _TIMES.where(is_slow, _of.settled_at >= bindparam("since"), *_in_tenant(_of.tenant, is_filtered))
+    return Query(rows.order_by(_of.settled_at.desc()).limit(bindparam("most")))
+
+
+def status_counts(tx: Transaction, tenant: str | None = None, kind: Kind | None = None) -> list[StatusCount]:
+    rows = tx.rows(_status_counts(tenant is not None, kind), tenant=tenant)
     return [StatusCount(*[row[name] for name in StatusCount._fields]) for row in rows]
 
 
@@ -84,8 +107,16 @@ def open_approvals(tx: Transaction, tenant: str | None = None) -> int:
     return size
 
 
-def recent_times(tx: Transaction, tenant: str | None, seconds: float, most: int) -> list[SubmissionTimes]:
-    """The newest first. An id begins with its time, so this needs no index of its own."""
-    floor = f"sub_{int((time.time() - seconds) * 1000):011x}"
-    rows = tx.rows(_recent_times(tenant is not None), tenant=tenant, floor=floor, most=most)
+def admitted_since(tx: Transaction, tenant: str | None, since: float, most: int) -> list[SubmissionTimes]:
+    """Messages, the newest first. An id begins with its time, so this needs no index of its own."""
+    oldest_id = f"sub_{max(0, int(since * 1000)):011x}"
+    return _times(tx.rows(_admitted_since(tenant is not None), tenant=tenant, until_id=oldest_id, most=most))
+
+
+def slow_settled_since(tx: Transaction, tenant: str | None, since: float, most: int) -> list[SubmissionTimes]:
+    """Messages that took longer than `SLOW_AFTER`, however long ago they were admitted."""
+    return _times(tx.rows(_slow_settled_since(tenant is not None), tenant=tenant, since=since, most=most))
+
+
+def _times(rows: Sequence[Row]) -> list[SubmissionTimes]:
     return [SubmissionTimes(*[row[name] for name in SubmissionTimes._fields]) for row in rows]

@@ -1,40 +1,41 @@
-"""Lists of instances, submissions and approvals, the newest first.
+"""Lists of instances by activity, of submissions by admission, and of open requests by age.
 
-Each list walks an index from a cursor. A filter that no index serves is checked on a bounded number
-of rows, so a page may be short or empty and still have a next one.
+Each list scans an index from a cursor. A filter that no index serves is checked on a bounded number
+of rows, so a page may be short or empty and still have a next one. A search costs what its matches do.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
-from urllib.parse import quote, unquote
 
-from sqlalchemy import (
-    ColumnElement,
-    Select,
-    and_,
-    bindparam,
-    func,
-    select,
-    true,
-)
+from sqlalchemy import ClauseElement, ColumnElement, Select, and_, bindparam, select, true, union
 
-from flue_workers.conversation.encoding import Json, dumps, present
+from flue_workers.address import Address
+from flue_workers.conversation.encoding import Json, present
 from flue_workers.conversation.waits import Wait
-from flue_workers.ledger.db.query import Query, constant
+from flue_workers.conversation.words import words_in
+from flue_workers.ledger import search
+from flue_workers.ledger.db.query import Flavour, Query, constant
 from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.reports import summaries
-from flue_workers.ledger.reports.keyset import newest_first
+from flue_workers.ledger.reports.keyset import in_order
 from flue_workers.ledger.reports.summaries import InstanceSummary, SubmissionSummary
+from flue_workers.ledger.rows import Kind
 from flue_workers.ledger.schema import instances, submissions
+from flue_workers.ledger.schema import search as search_table
 from flue_workers.ledger.schema import waits as waits_table
 from flue_workers.ledger.waits import waits
 
 #: The most rows that one page examines, beyond its own length.
 SCAN_LIMIT = 5000
+#: A cursor is the values of a sort key, joined by this.
+_SEPARATOR = "-"
+#: What `list_instances` takes as a cursor.
+INSTANCE_CURSOR = r"^[0-9]{1,12}\.[0-9]{1,24}-[a-z0-9_]+$"
 
 Condition = ColumnElement[bool]
+Rows = Select[*tuple[Any, ...]]
 T = TypeVar("T")
 
 
@@ -44,11 +45,13 @@ class Filters:
 
     tenant: str | None = None
     agent: str | None = None
+    #: Words, or a whole id.
     search: str | None = None
     status: str | None = None
     outcome: str | None = None
     instance: str | None = None
     roots: bool | None = None
+    kind: Kind = "message"
     cursor: str | None = None
 
 
@@ -61,14 +64,20 @@ class OpenRequest(NamedTuple):
     wait: Wait
     tenant: str
 
+    @property
+    def address(self) -> Address:
+        return Address.parse(self.tenant, self.wait.path)
+
 
 class _Scan(NamedTuple):
-    rows: Select[*tuple[Any, ...]]
-    key: ColumnElement[str]
+    rows: Rows
+    #: Its last column is the primary key, under the name `id`.
+    sort_key: dict[str, ColumnElement[Any]]
     tenant: ColumnElement[str]
     #: Conditions that an index serves, and those that must be checked row by row.
     indexed: list[Condition]
     residual: list[Condition]
+    descending: bool = True
 
 
 class _Shape(NamedTuple):
@@ -77,21 +86,20 @@ class _Shape(NamedTuple):
     given: frozenset[str]
     status: str | None
     outcome: str | None
+    kind: Kind
 
 
-def _contains(text: ColumnElement[str], parameter: str) -> Condition:
-    return func.lower(text).like(bindparam(parameter), escape="!")
-
-
-_head, _behind = submissions.alias("head"), submissions.alias("behind")
-# Materialized, or a planner with stale statistics may look for these few rows by walking all of history.
+_oldest, _behind = submissions.alias("oldest"), submissions.alias("behind")
+# Materialized, or a planner with stale statistics may look for these few rows by scanning all of history.
 _UNSETTLED = (
     select(_behind.c.id, _behind.c.instance_uid, _behind.c.tenant, _behind.c.status)
     .join_from(
-        _head, _behind, (_behind.c.instance_uid == _head.c.instance_uid) & (_behind.c.seq >= _head.c.seq)
+        _oldest,
+        _behind,
+        (_behind.c.instance_uid == _oldest.c.instance_uid) & (_behind.c.seq >= _oldest.c.seq),
     )
-    .where(_head.c.status.in_([constant("ready"), constant("running"), constant("waiting")]))
-    .where(_head.c.seq.is_not(None))
+    .where(_oldest.c.status.in_([constant("ready"), constant("running"), constant("waiting")]))
+    .where(_oldest.c.seq.is_not(None))
     .cte("unsettled")
     .prefix_with("MATERIALIZED")
 )
@@ -107,9 +115,11 @@ def _equal(shape: _Shape, **columns: ColumnElement[str]) -> list[Condition]:
     return [column == bindparam(name) for name, column in columns.items() if name in shape.given]
 
 
-def _instance_scan(shape: _Shape) -> _Scan:
+def _instance_scan(shape: _Shape, flavour: Flavour) -> _Scan:
     of = instances.c
-    indexed, residual = _equal(shape, key=of.uid), _equal(shape, agent=of.agent)
+    indexed, residual = _equal(shape, id=of.uid), _equal(shape, agent=of.agent)
+    if "id" not in shape.given:
+        residual.append(~of.unlisted)
     if shape.status:
         residual.append(constant(shape.status) == summaries.STATUS)
         if shape.status != "idle":
@@ -118,102 +128,131 @@ def _instance_scan(shape: _Shape) -> _Scan:
         residual.append(constant(shape.outcome) == summaries.OUTCOME)
     if "roots" in shape.given:
         residual.append(of.parent_uid.is_(None))
-    if "search" in shape.given:
-        residual.append(_contains(of.path, "in_path") | _contains(summaries.TITLE, "in_body"))
-    return _Scan(summaries.INSTANCES, of.uid, of.tenant, indexed, residual)
+    if "words" in shape.given:
+        indexed.append(of.uid.in_(select(search_table.c.instance_uid).where(search.matches(flavour))))
+    return _Scan(summaries.INSTANCES, {"active_at": of.active_at, "id": of.uid}, of.tenant, indexed, residual)
 
 
-def _submission_scan(shape: _Shape) -> _Scan:
+def _submission_scan(shape: _Shape, flavour: Flavour) -> _Scan:
     of = submissions.c
-    indexed = _equal(shape, key=of.id, instance=of.instance_uid)
-    residual = _equal(shape, agent=of.agent)
-    if shape.status == "settled":
-        residual.append(of.status == constant("settled"))
+    indexed, residual = _equal(shape, id=of.id, instance=of.instance_uid), _equal(shape, agent=of.agent)
+    if "instance" in shape.given:
+        # The same as the kind, in the form that the index of an instance's order serves.
+        indexed.append(of.seq.is_(None) if shape.kind == "callback" else of.seq.is_not(None))
+    elif "id" not in shape.given:
+        residual.append(of.kind == constant(shape.kind))
+    if shape.status == "settled" or (shape.status and shape.kind == "callback"):
+        residual.append(summaries.public_status(of.status) == constant(shape.status))
     elif shape.status:
         indexed.append(_among_unsettled(of.id, "id", shape.status))
     if shape.outcome:
         (indexed if shape.outcome == "failed" else residual).append(of.outcome == constant(shape.outcome))
-    if "search" in shape.given:
-        residual.append(
-            _contains(summaries.PATH, "in_path") | _contains(summaries.body_start(of.message), "in_body")
-        )
-    return _Scan(summaries.SUBMISSIONS, of.id, of.tenant, indexed, residual)
+    if "words" in shape.given:
+        indexed.append(of.id.in_(_found_submissions(flavour)))
+    return _Scan(summaries.SUBMISSIONS, {"id": of.id}, of.tenant, indexed, residual)
 
 
-def _approval_scan(shape: _Shape) -> _Scan:
+def _found_submissions(flavour: Flavour) -> Rows:
+    """Those whose own words match, and all of an instance whose name does."""
+    hits = (
+        select(search_table.c.instance_uid, search_table.c.source).where(search.matches(flavour)).cte("hits")
+    )
+    named = submissions.alias("named")
+    by_name = select(named.c.id).join_from(hits, named, named.c.instance_uid == hits.c.instance_uid)
+    found = union(select(hits.c.source), by_name.where(hits.c.source == constant(search.NAME_SOURCE)))
+    return select(found.subquery())
+
+
+def _request_scan(shape: _Shape, flavour: Flavour) -> _Scan:
     of = waits_table.c
-    indexed = [waits.IS_OPEN, waits.IS_REQUEST]
-    return _Scan(waits.WAIT, of.id, of.tenant, indexed, [])
+    return _Scan(
+        waits.WAIT, {"id": of.id}, of.tenant, [waits.IS_OPEN, waits.IS_REQUEST], [], descending=False
+    )
 
 
 @cache
-def _queries(scan_of: Callable[[_Shape], _Scan], shape: _Shape) -> tuple[Query, Query]:
-    """One that says which of the next keys match, and one that reads the rows of some keys."""
-    rows, key, tenant, indexed, residual = scan_of(shape)
-    # Selected and not filtered on, so that the limit bounds the rows read and no plan can scan for matches.
-    keys = select(key.label("key"), and_(true(), *residual).label("matches")).where(*indexed)
-    own = tenant if "tenant" in shape.given else None
-    return (
-        Query(newest_first(keys, key, own, has_cursor="cursor" in shape.given).limit(bindparam("most"))),
-        Query(lambda flavour: rows.where(flavour.among(key, "keys")).order_by(key.desc())),
-    )
+def _queries(scan_of: Callable[[_Shape, Flavour], _Scan], shape: _Shape) -> tuple[Query, Query]:
+    """One that says which of the next rows match, and one that reads the rows with some ids."""
+
+    def examine(flavour: Flavour) -> ClauseElement:
+        _, sort_key, tenant, indexed, residual, descending = scan_of(shape, flavour)
+        # Selected and not filtered on, so that the limit bounds the rows that are read.
+        matches = and_(true(), *residual).label("matches")
+        rows: Rows = select(*(column.label(name) for name, column in sort_key.items()), matches).where(
+            *indexed
+        )
+        if "words" in shape.given:
+            # Sorted only once they are found, or a rare word would be looked for through all of history.
+            found = rows.add_columns(tenant.label("tenant")).cte("found").prefix_with("MATERIALIZED")
+            rows, sort_key, tenant = select(found), {name: found.c[name] for name in sort_key}, found.c.tenant
+        own = tenant if "tenant" in shape.given else None
+        ordered = in_order(rows, sort_key, own, descending=descending, has_cursor="after_id" in shape.given)
+        return ordered.limit(bindparam("most"))
+
+    def read(flavour: Flavour) -> ClauseElement:
+        scan = scan_of(shape, flavour)
+        key = scan.sort_key["id"]
+        return scan.rows.add_columns(key.label("listed_id")).where(flavour.among(key, "ids"))
+
+    return Query(examine), Query(read)
 
 
 def _scan(
-    tx: Transaction, scan_of: Callable[[_Shape], _Scan], filters: Filters, limit: int
+    tx: Transaction,
+    scan_of: Callable[[_Shape, Flavour], _Scan],
+    filters: Filters,
+    limit: int,
+    sort_key: dict[str, Callable[[str], Any]],
 ) -> tuple[Sequence[Row], str | None]:
-    values = _parameters(filters)
-    found: list[str] = []
+    """`sort_key` names the scan's columns, each with the function that reads its part of a cursor."""
+    if (values := _parameters(tx.flavour, filters)) is None:
+        return [], None
+    after: Row | Json | None = None
+    if filters.cursor:
+        parts = filters.cursor.split(_SEPARATOR, len(sort_key) - 1)
+        after = {name: parse(part) for (name, parse), part in zip(sort_key.items(), parts, strict=True)}
+    found: list[Row] = []
     # Most pages fill at once. Only the others pay for a longer scan.
     for most in (limit + 1, SCAN_LIMIT):
-        examine, read = _queries(scan_of, _Shape(frozenset(values), filters.status, filters.outcome))
+        if after is not None:
+            values |= {f"after_{name}": after[name] for name in sort_key}
+        shape = _Shape(frozenset(values), filters.status, filters.outcome, filters.kind)
+        examine, read = _queries(scan_of, shape)
         examined = tx.rows(examine, **values, most=most)
-        found += [row["key"] for row in examined if row["matches"]]
-        values["cursor"] = examined[-1]["key"] if len(examined) == most else None
-        if len(found) > limit or values["cursor"] is None:
+        found += [row for row in examined if row["matches"]]
+        after = examined[-1] if len(examined) == most else None
+        if len(found) > limit or after is None:
             break
-    return tx.rows(read, keys=found[:limit]), found[limit - 1] if len(found) > limit else values["cursor"]
+    after = found[limit - 1] if len(found) > limit else after
+    ids = [row["id"] for row in found[:limit]]
+    rows = {row["listed_id"]: row for row in tx.rows(read, ids=ids)}
+    cursor = None if after is None else _SEPARATOR.join(str(after[name]) for name in sort_key)
+    return [rows[each] for each in ids if each in rows], cursor
 
 
-def _parameters(filters: Filters) -> Json:
-    values = present(**vars(filters))
-    if _is_id(filters.search):
-        values["key"] = values.pop("search")
-    elif filters.search is not None:
-        values["in_path"] = _pattern(quote(filters.search, safe="/"))
-        values["in_body"] = _pattern(dumps(filters.search)[1:-1])
-    return values
-
-
-def _is_id(search: str | None) -> bool:
-    prefix, _, rest = (search or "").partition("_")
-    return prefix in ("inst", "sub") and len(rest) == 27
-
-
-def _pattern(text: str) -> str:
-    return "%" + "".join(f"!{each}" if each in "!%_" else each for each in text.lower()) + "%"
-
-
-def _matches(row: Row, search: str | None) -> bool:
-    """SQL searched the encoded text, so it also matched escapes and the JSON around the body."""
-    if search is None or _is_id(search):
-        return True
-    return any(
-        search.lower() in text.lower()
-        for text in (unquote(row["path"]), summaries.decoded(row["body_start"]))
+def _parameters(flavour: Flavour, filters: Filters) -> Json | None:
+    """None if nothing can match."""
+    values = present(
+        tenant=filters.tenant, agent=filters.agent, instance=filters.instance, roots=filters.roots
     )
+    if not (text := (filters.search or "").strip()):
+        return values
+    prefix, _, rest = text.partition("_")
+    if prefix in ("inst", "sub") and len(rest) == 27:
+        return values | {"id": text}
+    return values | {"words": search.as_query(flavour, words)} if (words := words_in(text)) else None
 
 
 def list_instances(tx: Transaction, filters: Filters, limit: int) -> Page[InstanceSummary]:
-    rows, cursor = _scan(tx, _instance_scan, filters, limit)
-    return Page([summaries.instance_summary(row) for row in rows if _matches(row, filters.search)], cursor)
+    rows, cursor = _scan(tx, _instance_scan, filters, limit, {"active_at": float, "id": str})
+    return Page([summaries.instance_summary(row) for row in rows], cursor)
 
 
 def list_submissions(tx: Transaction, filters: Filters, limit: int) -> Page[SubmissionSummary]:
-    rows, cursor = _scan(tx, _submission_scan, filters, limit)
-    return Page([summaries.submission_summary(row) for row in rows if _matches(row, filters.search)], cursor)
+    rows, cursor = _scan(tx, _submission_scan, filters, limit, {"id": str})
+    return Page([summaries.submission_summary(row) for row in rows], cursor)
 
 
-def list_approvals(tx: Transaction, filters: Filters, limit: int) -> Page[OpenRequest]:
-    rows, cursor = _scan(tx, _approval_scan, filters, limit)
+def list_requests(tx: Transaction, filters: Filters, limit: int) -> Page[OpenRequest]:
+    rows, cursor = _scan(tx, _request_scan, filters, limit, {"id": str})
     return Page([OpenRequest(waits.wait_row(row), row["tenant"]) for row in rows], cursor)

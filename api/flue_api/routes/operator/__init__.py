@@ -2,6 +2,12 @@
 
 from fastapi import APIRouter
 
-from flue_api.routes.operator import deployment, instances, submissions
+from flue_api.routes.operator import deployment, failures, history, instances, submissions
 
-router = APIRouter(routes=[*deployment.router.routes, *instances.router.routes, *submissions.router.routes])
+router = APIRouter(
+    routes=[
+        route
+        for part in (deployment, instances, history, submissions, failures)
+        for route in part.router.routes
+    ]
+)

@@ -9,16 +9,18 @@ from fastapi import Query, Response
 from flue_api.auth.targets import AsCaller, guarded_router
 from flue_api.http import wire
 from flue_api.http.responses import json_response
-from flue_api.routes.operator.models import ApprovalPage, Identity, Overview, TenantUsage, Workers
+from flue_api.routes.operator.models import ApprovalPage, Identity, Overview, Tenants, TenantUsage, Workers
 from flue_api.routes.operator.viewers import AsViewer, Limit, Text
 from flue_workers.conversation.encoding import present, timestamp
 from flue_workers.conversation.usage import Usage
 from flue_workers.engine.monitoring.overview import overview
 from flue_workers.ledger.cluster import workers
-from flue_workers.ledger.reports import listing
+from flue_workers.ledger.reports import listing, tenants
 from flue_workers.ledger.submissions import claims, usage
 
 router = guarded_router("Operator")
+
+_MOST_TENANTS = 1000
 
 
 @router.get("/admin/me", response_model=Identity)
@@ -55,10 +57,18 @@ async def read_overview(
 
 @router.get("/admin/approvals", response_model=ApprovalPage)
 async def list_all_approvals(viewer: AsViewer, cursor: Text = None, limit: Limit = 50) -> Response:
-    """Every open request, the newest first. Answer one at `{path}/approvals/{toolCallId}`."""
+    """Every open request, the oldest first. Answer one at `{path}/approvals/{requestId}`."""
     filters = listing.Filters(tenant=viewer.tenant, cursor=cursor)
-    page = await viewer.runtime.read(listing.list_approvals, filters, limit)
-    return json_response(present(approvals=[*map(wire.listed_request, page.items)], nextCursor=page.cursor))
+    return json_response(
+        await viewer.page("approvals", listing.list_requests, wire.listed_request, filters, limit)
+    )
+
+
+@router.get("/admin/tenants", response_model=Tenants)
+async def list_tenants(viewer: AsViewer) -> Response:
+    """The first 1,000 tenants that have an instance or have spent anything."""
+    names = [viewer.tenant] if viewer.tenant else await viewer.runtime.read(tenants.names, _MOST_TENANTS + 1)
+    return json_response({"tenants": names[:_MOST_TENANTS], "truncated": len(names) > _MOST_TENANTS})
 
 
 @router.get("/admin/workers", response_model=Workers)
@@ -86,12 +96,11 @@ async def list_workers(caller: AsCaller) -> Response:
 
 @router.get("/admin/usage", response_model=TenantUsage)
 async def read_tenant_usage(viewer: AsViewer, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Response:
-    """What one tenant's settled submissions have spent, including those of deleted instances."""
-    tenant = viewer.tenant or viewer.access.principal.tenant
-    rows = await viewer.runtime.read(usage.of_tenant, tenant, days)
+    """What settled submissions have spent, including those of deleted instances."""
+    rows = await viewer.runtime.read(usage.of_tenant, viewer.tenant, days)
     daily = [
         {"day": timestamp(day * usage.DAY)[:10], "agent": agent, "usage": spent.report()}
         for day, agent, spent in rows
     ]
     total = sum((spent for _, _, spent in rows), Usage())
-    return json_response({"tenant": tenant, "total": total.report(), "days": daily})
+    return json_response(present(tenant=viewer.tenant, total=total.report(), days=daily))

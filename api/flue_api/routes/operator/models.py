@@ -7,6 +7,7 @@ from pydantic import Field
 from flue_api.http.models import (
     ApprovalRequest,
     AttemptReport,
+    ErrorBody,
     Settlement,
     SubmissionSummary,
     TranscriptMessage,
@@ -14,6 +15,8 @@ from flue_api.http.models import (
     Wire,
 )
 from flue_workers.conversation.settlements import Outcome
+from flue_workers.conversation.timeline import SpanKind, SpanStatus
+from flue_workers.ledger.rows import Kind
 
 InstanceStatus = Literal["idle", "queued", "running", "waiting"]
 
@@ -38,6 +41,9 @@ class Paged(Wire):
     next_cursor: str | None = Field(
         None, description="Pass it as `cursor` to go on. Even an empty page may have one."
     )
+    indexing: Literal[True] | None = Field(
+        None, description="The search index is still catching up, so more may match later."
+    )
 
 
 class InstanceSummary(Wire):
@@ -47,7 +53,8 @@ class InstanceSummary(Wire):
     name: str
     path: str
     parent_uid: str | None = None
-    title: str = Field(description="The start of its first message.")
+    owner: str | None = Field(None, description="The user who created its tree, if a user did.")
+    title: str = Field(description="The start of its first message, unless it was renamed.")
     status: InstanceStatus
     last_outcome: Outcome | None = None
     submissions: int
@@ -78,6 +85,7 @@ class ScheduleSummary(Wire):
     every: float | None = None
     cron: str | None = None
     timezone: str | None = None
+    key: str | None = None
     running: bool
 
 
@@ -98,20 +106,43 @@ class ExportedAttachment(Wire):
     data: str = Field(description="Base64.")
 
 
+class ExportedSubmission(Wire):
+    id: str
+    caller: dict[str, Any] | None
+    context: Any
+
+
 class Export(Wire):
     v: Literal[1]
     instance: InstanceContents
     messages: list[TranscriptMessage]
+    replaced: list[dict[str, Any]] = Field(description="Messages that a redo or a retry took back.")
     settlements: list[Settlement]
+    submissions: list[ExportedSubmission]
+    model_messages: list[dict[str, Any]] = Field(
+        description="The model's memory, in Pydantic AI's format. A file is empty there, and has its id."
+    )
     attachments: list[ExportedAttachment]
 
 
+class Cause(Wire):
+    type: str = Field(description="The exception's class.")
+    message: str
+    traceback: str | None = None
+    model: str | None = None
+    status: int | None = Field(None, description="The provider's HTTP status.")
+
+
 class ListedSubmission(SubmissionSummary):
+    kind: Kind
     tenant: str
     agent: str
     uid: str
     path: str
-    preview: str = Field(description="The start of its message.")
+    preview: str = Field(description="The start of its message, or its callback's name.")
+    subject: str | None = Field(None, description="The user who sent it.")
+    cause: Cause | None = None
+    dismissed_at: str | None = None
     attempt_count: int
     parent_submission_id: str | None = Field(None, description="Set for delegated work.")
     retried_by_submission_id: str | None = None
@@ -131,22 +162,39 @@ class Holdup(Wire):
         "agent_cap",
         "approval",
         "children",
+        "postponed",
         "starting",
         "drive",
     ]
     message: str
     submission_ids: list[str] | None = Field(None, description="Those that it waits for.")
+    until: str | None = Field(None, description="When a postponed one goes on.")
+
+
+class SpanChild(Wire):
+    submission_id: str
+    uid: str
+    agent: str
+    status: Literal["queued", "running", "waiting", "settled"]
+    outcome: Outcome | None = None
 
 
 class Span(Wire):
-    kind: Literal["model", "tool"]
-    name: str = Field(description="The tool's or the model's. A model's is empty until its request ends.")
-    status: Literal["running", "completed", "failed", "interrupted", "waiting"]
+    kind: SpanKind
+    name: str = Field(description="The model's, the tool's or the step's.")
+    status: SpanStatus
     started_at: str
     first_token_at: str | None = None
     ended_at: str | None = None
     tool_call_id: str | None = None
     usage: UsageReport | None = None
+    request: int | None = Field(
+        None, description="Its number at `requests/{number}`, which has what was sent."
+    )
+    cause: Cause | None = None
+    retry_at: str | None = Field(None, description="When a failed request was to be tried again.")
+    result: Any = Field(None, description="A step's.")
+    child: SpanChild | None = Field(None, description="The work that it handed to a sub-agent.")
 
 
 class AttemptTimeline(AttemptReport):
@@ -166,7 +214,34 @@ class Retried(Wire):
     deduplicated: bool
 
 
+class FailureGroup(Wire):
+    id: str = Field(description="The same for as long as the cause is.")
+    error: ErrorBody = Field(description="The newest member's, as is `cause`.")
+    cause: Cause | None = None
+    agents: list[str]
+    last_at: str
+    submission_ids: list[str] = Field(description="The newest first.")
+    retryable_ids: list[str] = Field(description="All but delegated work, whose parent was told of it.")
+    examples: list[ListedSubmission]
+
+
+class FailureGroups(Wire):
+    groups: list[FailureGroup]
+    truncated: bool
+
+
+class RefusedFailure(Wire):
+    submission_id: str
+    error: ErrorBody
+
+
+class FailuresHandled(Wire):
+    done: list[str] = Field(description="The ids of the failures, including any that had been already.")
+    refused: list[RefusedFailure]
+
+
 class ListedApproval(ApprovalRequest):
+    request_id: str = Field(description="Unlike a call's id, no later request can have it.")
     tenant: str
     uid: str
 
@@ -202,12 +277,20 @@ class Point(Wire):
     duration_p95: float | None = None
 
 
+class CallbackLoad(Wire):
+    queued: int
+    running: int
+
+
 class Overview(Wire):
+    """Every figure but `callbacks` is about messages."""
+
     now: str
     queued: int
     running: int
     waiting: int
     approvals: int
+    callbacks: CallbackLoad
     oldest_queued_seconds: float = Field(description="The longest wait for a slot.")
     step_seconds: int
     truncated: bool = Field(description="The window held too many submissions, so the series is shorter.")
@@ -220,7 +303,12 @@ class DailyUsage(Wire):
     usage: UsageReport
 
 
+class Tenants(Wire):
+    tenants: list[str]
+    truncated: bool
+
+
 class TenantUsage(Wire):
-    tenant: str
+    tenant: str | None = Field(None, description="Left out when these are the sums of every tenant.")
     total: UsageReport
     days: list[DailyUsage]

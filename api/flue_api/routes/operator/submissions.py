@@ -1,4 +1,4 @@
-"""Finding submissions, seeing what they did or wait for, aborting them and retrying them."""
+"""Finding submissions, seeing what they did or wait for, and aborting them."""
 
 from typing import Literal
 
@@ -8,16 +8,15 @@ from flue_api.auth.targets import guarded_router
 from flue_api.http import wire
 from flue_api.http.models import Aborted
 from flue_api.http.responses import json_response
-from flue_api.routes.operator.models import Retried, SubmissionDetail, SubmissionPage
+from flue_api.routes.operator.models import SubmissionDetail, SubmissionPage
 from flue_api.routes.operator.viewers import AsViewer, Limit, Text, no_such_submission
 from flue_workers.conversation.encoding import present
 from flue_workers.conversation.settlements import Outcome
 from flue_workers.conversation.usage import Usage
-from flue_workers.engine.monitoring import tracing
 from flue_workers.engine.monitoring.holdups import holdup
-from flue_workers.errors import Refusal
 from flue_workers.ledger.reports import listing, summaries, timelines
-from flue_workers.ledger.submissions import retries, settling, usage
+from flue_workers.ledger.rows import Kind
+from flue_workers.ledger.submissions import settling, usage
 
 router = guarded_router("Operator")
 
@@ -30,10 +29,11 @@ async def list_submissions(
     search: Text = None,
     status: Literal["queued", "running", "waiting", "settled"] | None = None,
     outcome: Outcome | None = None,
+    kind: Kind = "message",
     cursor: Text = None,
     limit: Limit = 50,
 ) -> Response:
-    """The newest first. `instance` is a `uid`. `search` is an id, or part of a path or a message's start."""
+    """The newest first. `instance` is a `uid`. `search` is an id, or words of its message or reply."""
     filters = listing.Filters(
         tenant=viewer.tenant,
         agent=agent,
@@ -41,11 +41,11 @@ async def list_submissions(
         search=search,
         status=status,
         outcome=outcome,
+        kind=kind,
         cursor=cursor,
     )
-    page = await viewer.runtime.read(listing.list_submissions, filters, limit)
     return json_response(
-        present(submissions=[*map(wire.listed_submission, page.items)], nextCursor=page.cursor)
+        await viewer.page("submissions", listing.list_submissions, wire.listed_submission, filters, limit)
     )
 
 
@@ -53,7 +53,7 @@ async def list_submissions(
 async def inspect_submission(viewer: AsViewer, submission_id: str) -> Response:
     """Why it is waiting, if it is, and the timeline of its attempts."""
     runtime, (_, submission) = viewer.runtime, await viewer.submission(submission_id)
-    if (listed := await runtime.read(summaries.one_submission, submission.id)) is None:
+    if not (listed := await runtime.read(summaries.of_submissions, [submission.id])):
         raise no_such_submission()
     attempts = await runtime.read(timelines.of_submission, submission)
     own = sum((attempt.usage for attempt in attempts), Usage())
@@ -65,7 +65,7 @@ async def inspect_submission(viewer: AsViewer, submission_id: str) -> Response:
         totalUsage=(own + await runtime.read(usage.of_descendants, submission)).report(),
         traceId=submission.traceparent and submission.traceparent.split("-")[1],
     )
-    return json_response(wire.listed_submission(listed) | detail)
+    return json_response(wire.listed_submission(listed[0]) | detail)
 
 
 @router.post("/admin/submissions/{submission_id}/abort", response_model=Aborted)
@@ -74,15 +74,3 @@ async def abort_submission(viewer: AsViewer, submission_id: str) -> Response:
     instance, submission = await viewer.submission(submission_id)
     aborted = await viewer.runtime.write(settling.abort_submission, instance.uid, submission.id)
     return json_response({"aborted": aborted})
-
-
-@router.post("/admin/submissions/{submission_id}/retry", status_code=202, response_model=Retried)
-async def retry_submission(viewer: AsViewer, submission_id: str) -> Response:
-    """Send a failed submission's message again, as a new one. Repeating this returns that same one."""
-    runtime, (instance, failed) = viewer.runtime, await viewer.submission(submission_id)
-    agent = runtime.app.agents.get(instance.agent)
-    if agent is None or (not agent.takes_messages and failed.kind == "message"):
-        raise Refusal(409, "retry_conflict", f"The agent {instance.agent!r} no longer takes messages.")
-    with tracing.span("flue.admit", None, conversation=instance.path, retry_of=failed.id):
-        retried = await runtime.write(retries.retry, failed, agent, tracing.traceparent(), runtime.settings)
-    return json_response({"submissionId": retried.submission_id, "deduplicated": retried.deduplicated}, 202)

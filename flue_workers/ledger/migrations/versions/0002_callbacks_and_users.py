@@ -239,6 +239,7 @@ def _add_reporting() -> None:
     _index(f"{table}_open_failures", table, "tenant", "id", where=is_open)
     _index(f"{table}_slow", table, "settled_at", where="settled_at > admitted_at + 60")
     op.create_index("flue_usage_day", "flue_usage", ["day"])
+    op.drop_index("flue_instances_tenant", "flue_instances")
     op.create_index("flue_instances_tenant_activity", "flue_instances", ["tenant", "active_at", "uid"])
     op.create_index("flue_instances_activity", "flue_instances", ["active_at", "uid"])
 

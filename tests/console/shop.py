@@ -23,13 +23,24 @@ async def ship() -> None:
     await asyncio.Event().wait()
 
 
+@courier.tool_plain
+async def plan_round() -> None:
+    await current().schedule("drive_round", None, delay=0)
+
+
 app = App()
 app.agent("clerk", clerk, delegates=["helper"])
 app.agent("helper", clerk, parents=["clerk"])
-app.agent("courier", courier)
+depot = app.agent("courier", courier)
 app.agent("judge", Agent(model, output_type=Verdict))
 team = app.agent("team", state={})
 member = app.agent("member", state={"visits": 0}, parents=["team", "member"])
+
+
+@depot.callback
+async def drive_round(me, _):
+    await me.step("load van", lambda key: {"parcels": 3})
+    raise LookupError("no driver")
 
 
 @member.callback

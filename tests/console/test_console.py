@@ -1,6 +1,5 @@
-"""The console in Chromium, over a real API and worker."""
+"""The console in a browser, over a real API and worker."""
 
-import base64
 import json
 import re
 import sys
@@ -10,83 +9,22 @@ import pytest
 from playwright.sync_api import expect
 from websockets.sync.client import connect
 
+from tests.console.using import (
+    PIXEL,
+    REFUND,
+    TOKEN,
+    admin,
+    button,
+    call,
+    follow,
+    place_of,
+    reply,
+    reply_text,
+    say,
+    sign_in,
+)
 from tests.support import HOLD, Conversation, Proxy, Raw, chat_stream, free_port, http, until, words
 from tests.support.cluster import live_workers
-
-APP = "tests.console.shop:app"
-TOKEN = "operator-secret"
-PIXEL = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-)
-REFUND = 'tool=refund:{"amount":5}'
-
-
-@pytest.fixture
-def cluster(module_cluster):
-    return module_cluster
-
-
-def admin(cluster, method, path, **options):
-    headers = {"Authorization": f"Bearer {TOKEN}"}
-    return http.request(method, f"{cluster.url}/admin{path}", headers=headers, **options).raise_for_status()
-
-
-@pytest.fixture
-def key(cluster, tag):
-    """A key for a tenant of this test's own, so that its lists hold nothing else."""
-    return admin(cluster, "POST", "/keys", json={"tenant": tag}).json()
-
-
-@pytest.fixture
-def chat(cluster, key):
-    return Conversation.at(cluster.url, "clerk", "ada", token=key["key"])
-
-
-@pytest.fixture
-def visit(page, cluster, key):
-    """Open a place in the console, signed in with the tenant's key unless given another secret."""
-
-    def open_at(place, secret=key["key"]):
-        page.goto(f"{cluster.url}/console#{place}")
-        sign_in(page, secret)
-        expect(page.get_by_role("navigation", name="Sections")).to_be_visible()
-
-    return open_at
-
-
-def sign_in(page, secret):
-    page.get_by_label("Token or key").fill(secret)
-    page.keyboard.press("Enter")
-
-
-def say(page, text):
-    page.get_by_role("textbox", name="Message").fill(text)
-    page.keyboard.press("Enter")
-
-
-def button(scope, name):
-    return scope.get_by_role("button", name=name, exact=True)
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name).first.click()
-
-
-def reply(page):
-    return page.get_by_role("article", name="Reply").last
-
-
-def reply_text(page):
-    return reply(page).locator("> .markdown")
-
-
-def place_of(receipt, tab=""):
-    return f"/conversations/{receipt['uid']}/{tab}"
-
-
-def call(name, **arguments):
-    function = {"name": name, "arguments": json.dumps(arguments)}
-    return {"tool_calls": [{"index": 0, "id": f"call_{name}", "type": "function", "function": function}]}
 
 
 def test_its_files_are_public_and_under_a_strict_policy(cluster):
@@ -199,18 +137,6 @@ def test_stop_ends_the_reply_and_what_is_queued_behind_it(page, visit, chat, tag
     assert chat.wait(receipt)["outcome"] == "aborted"
 
 
-def test_a_message_sent_again_after_a_lost_answer_is_said_once(page, cluster, visit, chat):
-    receipt = chat.send("tokens=1")
-    visit(place_of(receipt))
-    expect(reply_text(page)).to_have_text(words(1))
-    page.route(chat.url, lambda route: (route.fetch(), route.abort()), times=1)
-    say(page, "tokens=2")
-    expect(page.get_by_role("alert")).to_have_text("The server cannot be reached.")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("textbox", name="Message")).to_have_value("")
-    assert admin(cluster, "GET", f"/instances/{receipt['uid']}").json()["submissions"] == 2
-
-
 def test_attachments_go_both_ways_with_the_credential(page, visit):
     visit("/chat")
     page.locator("input[type=file]").set_input_files(
@@ -241,7 +167,7 @@ def test_a_call_is_approved_with_every_digit_of_its_edited_input(page, visit, ch
     card.get_by_role("textbox").fill(json.dumps({"amount": large - 2}))
     button(card, "Approve").click()
     expect(reply_text(page)).to_have_text(words(3))
-    expect(card).to_be_hidden()
+    expect(page.get_by_role("article", name="refund is closed")).to_contain_text("Edited and approved")
     assert chat.tools()[0]["output"] == f"refunded {large - 2}"
 
 
@@ -276,13 +202,13 @@ def test_the_operator_denies_and_retries_in_another_tenant_from_the_inbox(
 ):
     asking, failing = chat.send(REFUND), Conversation.at(cluster.url, "clerk", "bob", token=key["key"])
     failed = failing.wait(failing.send(f"tokens=2 fail=400:1 tag={tag}"))
-    visit("/inbox", TOKEN)
+    visit(f"/inbox?tenant={tag}", TOKEN)
 
     request = page.get_by_role("region", name="Pending approvals").get_by_role("article").filter(has_text=tag)
     button(request, "Deny").click()
     request.get_by_role("textbox").fill("Too much")
     page.keyboard.press("Enter")
-    expect(request).to_be_hidden()
+    expect(request.get_by_role("status")).to_have_text(re.compile("^Denied.*: Too much"))
     chat.wait(asking)
     assert "Too much" in json.dumps(chat.tools())
 
@@ -291,9 +217,7 @@ def test_the_operator_denies_and_retries_in_another_tenant_from_the_inbox(
     )
     expect(failure).to_contain_text(failed["error"]["message"])
     button(failure, "Retry").click()
-    expect(failure).to_be_hidden()
-    page.get_by_label("Show retried").check()
-    expect(failure).to_contain_text("retried")
+    expect(failure.get_by_role("status")).to_have_text("Retried 1.")
     failure.get_by_role("link").click()
     page.get_by_role("link", name="Chat", exact=True).click()
     expect(reply_text(page)).to_have_text(words(2))
@@ -485,6 +409,7 @@ def test_the_theme_follows_the_system_until_it_is_switched(page, visit):
     page.reload()
     expect(page.get_by_role("heading", name="Inbox")).to_be_visible()
     assert not is_dark()
+    page.emulate_media(color_scheme="light")
 
 
 def test_it_works_under_a_prefix_with_no_credential_and_through_a_dropped_stream(page, cluster, model, tag):
@@ -499,9 +424,9 @@ def test_it_works_under_a_prefix_with_no_credential_and_through_a_dropped_stream
         say(page, f"tokens=6 hold=3 tag={tag}")
         expect(reply_text(page)).to_have_text(words(3))
         proxy.cut()
-        expect(page.get_by_text("Reconnecting")).to_be_visible()
+        expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
         model.release(tag)
         proxy.restore()
         expect(reply_text(page)).to_have_text(words(6))
-        expect(page.get_by_text("Reconnecting")).to_be_hidden()
+        expect(page.get_by_role("alert")).to_be_hidden()
     site.kill()

@@ -1,4 +1,4 @@
-"""The system's Chromium, driven by Playwright, and a server for the pages that it loads.
+"""The system's browsers, driven by Playwright, and a server for the pages that they load.
 
     from tests.support.browser import page  # noqa: F401  (in a conftest.py)
 
@@ -16,11 +16,10 @@ from contextlib import contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from tests.support.waiting import PATIENCE
 
-_PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 # Left to itself, Chromium calls its maker's servers.
 _FLAGS = [
     "--disable-gpu",
@@ -34,17 +33,35 @@ _FLAGS = [
 expect.set_options(timeout=PATIENCE * 1000)
 
 
-@contextmanager
 def chromium():
+    return _launched("chromium", ("chromium", "chromium-browser", "google-chrome"), args=_FLAGS)
+
+
+def firefox():
+    """This channel drives a stock Firefox, over WebDriver BiDi."""
+    return _launched("firefox", ("firefox-esr", "firefox"), channel="moz-firefox")
+
+
+@contextmanager
+def _launched(name, programs, **options):
     """A headless browser. It holds this thread's event loop, so close it before any async test runs."""
-    program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
+    program = next(filter(None, map(shutil.which, programs)), None)
     if program is None:
-        pytest.skip("Chromium is not installed.")
+        pytest.skip(f"{name.capitalize()} is not installed.")
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser,
+        playwright[name].launch(executable_path=program, **options) as browser,
     ):
         yield browser
+
+
+def new_context(browser, **options):
+    try:
+        return browser.new_context(**options)
+    except Error as error:
+        if "setMediaFeaturesOverride" in error.message:
+            pytest.skip("This Firefox is too old for Playwright 1.65 and later.")
+        raise
 
 
 @pytest.fixture

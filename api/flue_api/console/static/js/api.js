@@ -11,10 +11,14 @@ export const access = new EventTarget();
 
 export class ApiError extends Error {
   /** `status` is 0 if no answer came. */
-  constructor(status, { message, details }) {
+  constructor(status, { type, message, details }) {
     super(message);
-    Object.assign(this, { status, details });
+    Object.assign(this, { status, type, details, isOutage: [0, 502, 503, 504].includes(status) });
   }
+}
+
+export function unreachable() {
+  throw new ApiError(0, { message: "The server cannot be reached." });
 }
 
 export function withQuery(path, query = {}) {
@@ -29,9 +33,7 @@ export async function request(path, { method, query, body, tenant, signal, secre
     ...(body && { "Content-Type": "application/json" }),
   };
   const options = { method, headers, signal, body: body && JSON.stringify(body), cache: "no-store" };
-  const response = await fetch(ROOT + withQuery(path, query), options).catch(() => {
-    throw new ApiError(0, { message: "The server cannot be reached." });
-  });
+  const response = await fetch(ROOT + withQuery(path, query), options).catch(unreachable);
   if (response.ok) return response;
   if (response.status === 401 && secret === credential.get()) access.dispatchEvent(new Event("refused"));
   const envelope = await response.json().catch(() => null);
@@ -41,9 +43,17 @@ export async function request(path, { method, query, body, tenant, signal, secre
   );
 }
 
-const json = async (path, options) => parseJson(await (await request(path, options)).text());
+async function json(path, options) {
+  const response = await request(path, options);
+  return { body: parseJson(await response.text().catch(unreachable)), headers: response.headers };
+}
 
-export const get = (path, options) =>
+/** `{body, headers}` of a GET. */
+export const read = (path, options) =>
   json(path, { signal: AbortSignal.timeout(READ_TIMEOUT_MS), ...options });
-export const post = (path, options) => json(path, { method: "POST", ...options });
-export const remove = (path, options) => json(path, { method: "DELETE", ...options });
+export const get = async (path, options) => (await read(path, options)).body;
+
+const writing = (method) => async (path, options) => (await json(path, { method, ...options })).body;
+export const post = writing("POST");
+export const patch = writing("PATCH");
+export const remove = writing("DELETE");

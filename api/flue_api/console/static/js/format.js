@@ -43,7 +43,8 @@ export function cost({ pricedCost, unpricedRequests }) {
   return pricedCost ? `at least ${dollars}` : "price unknown";
 }
 
-export const spending = (usage) => `${plural(usage.totalTokens, "token")} · ${cost(usage)}`;
+export const spending = (usage) =>
+  `${usage.estimatedRequests ? "about " : ""}${plural(usage.totalTokens, "token")} · ${cost(usage)}`;
 
 /** "/agents/a/b/sub/c/d" reads "a/b › c/d". */
 export function readablePath(path) {

@@ -1,8 +1,11 @@
 // Finds out who is there, then shows the console or asks for a credential.
 
 import { access, get } from "./api.js";
+import { forgetDrafts } from "./chat/drafts.js";
 import { credential } from "./credential.js";
 import { Identity } from "./identity.js";
+import { ignoreRepeatedPresses, keepFocusNearby } from "./input-guards.js";
+import { RETRY_MS } from "./resources.js";
 import { Shell } from "./shell.js";
 import { SignIn } from "./sign-in.js";
 import { applyTheme } from "./theme.js";
@@ -19,6 +22,7 @@ function Console() {
 
   function signOut() {
     credential.forget();
+    forgetDrafts();
     setState({});
     identify();
   }
@@ -27,9 +31,15 @@ function Console() {
     access.addEventListener("refused", () => {
       setState({ isSignedOut: true, hasLapsed: Boolean(credential.get()) });
       credential.forget();
+      forgetDrafts();
     });
     identify();
   }, []);
+
+  useEffect(() => {
+    const timer = error?.isOutage && setTimeout(identify, RETRY_MS);
+    return () => clearTimeout(timer);
+  }, [error]);
 
   if (identity) {
     return html`<${Identity.Provider} value=${identity}>
@@ -44,4 +54,6 @@ function Console() {
 }
 
 applyTheme();
+ignoreRepeatedPresses();
+keepFocusNearby();
 render(html`<${Console} />`, document.getElementById("console"));

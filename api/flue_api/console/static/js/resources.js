@@ -1,9 +1,11 @@
 // Server data that keeps itself fresh.
 
 import { get } from "./api.js";
+import { reportRead } from "./outage.js";
+import { recall, remember } from "./place.js";
 import { useEffect, useState } from "./ui.js";
 
-const RETRY_MS = 3000;
+export const RETRY_MS = 3000;
 const MOST_EMPTY_PAGES = 10;
 const changes = new EventTarget();
 
@@ -32,8 +34,9 @@ export function usePolled(key, load, every, inputs = []) {
       );
       isReading = false;
       if (isOver) return;
+      reportRead(read, outcome.error);
       setResult((last) => ({ key, data: last.key === key ? last.data : undefined, ...outcome }));
-      const pause = outcome.error ? RETRY_MS : every;
+      const pause = outcome.error?.isOutage ? RETRY_MS : every;
       if (isStale) read();
       else if (pause && !document.hidden) timer = setTimeout(read, pause);
     }
@@ -42,6 +45,7 @@ export function usePolled(key, load, every, inputs = []) {
     changes.addEventListener("change", read);
     return () => {
       isOver = true;
+      reportRead(read);
       clearTimeout(timer);
       changes.removeEventListener("change", read);
     };
@@ -53,27 +57,32 @@ export function useResource(path, { query, every = 2000 } = {}) {
   return usePolled(JSON.stringify([path, query]), () => get(path, { query }), every);
 }
 
-/** The items under `field` of a paged list that pass `keep`. `more` is set while there is another page. */
-export function useList(path, field, { query, every = 3000, keep = () => true, variant } = {}) {
-  const key = JSON.stringify([path, query, variant]);
+/** The items under `field` of a paged list. `more` is set while there is another page. */
+export function useList(path, field, { query, every = 3000 } = {}) {
+  const key = JSON.stringify([path, query]);
   const [depth, setDepth] = useState({});
-  const pages = depth[key] ?? 1;
+  const pages = depth[key] ?? recall(key) ?? 1;
 
   async function load() {
     const items = [];
-    let [cursor, filled, empty] = [undefined, 0, 0];
-    // A search examines a bounded stretch for each page, so an empty page need not be the last.
+    let [cursor, isIndexing, filled, empty] = [undefined, false, 0, 0];
+    // A filter examines a bounded number of rows for each page, so an empty page need not be the last.
     do {
       const page = await get(path, { query: { ...query, cursor } });
-      const kept = page[field].filter(keep);
-      items.push(...kept);
+      items.push(...page[field]);
       cursor = page.nextCursor;
-      if (kept.length) filled += 1;
+      isIndexing ||= page.indexing;
+      if (page[field].length) filled += 1;
       else empty += 1;
     } while (cursor && filled < pages && empty < pages * MOST_EMPTY_PAGES);
-    return { items, cursor };
+    return { items, cursor, isIndexing };
+  }
+
+  function more() {
+    remember(key, pages + 1);
+    setDepth({ [key]: pages + 1 });
   }
 
   const { data, error } = usePolled(key, load, every, [pages]);
-  return { data: data?.items, error, more: data?.cursor && (() => setDepth({ [key]: pages + 1 })) };
+  return { data: data?.items, error, isIndexing: data?.isIndexing, more: data?.cursor && more };
 }

@@ -4,14 +4,14 @@ import { NewChat } from "./chat/new-chat.js";
 import { Conversation } from "./conversations/conversation.js";
 import { Conversations } from "./conversations/list.js";
 import { useIdentity } from "./identity.js";
-import { Inbox } from "./inbox.js";
+import { Inbox } from "./inbox/inbox.js";
 import { Overview } from "./overview/overview.js";
 import { useResource } from "./resources.js";
 import { isId, link, useRoute } from "./router.js";
 import { switchTheme } from "./theme.js";
-import { html, useEffect, useErrorBoundary, useRef } from "./ui.js";
+import { html, useErrorBoundary, useLayoutEffect, useRef } from "./ui.js";
 import { Icon, IconButton } from "./widgets/icon.js";
-import { Empty, Problem } from "./widgets/states.js";
+import { Empty, OutageBanner, Problem } from "./widgets/states.js";
 
 const SECTIONS = {
   "": { title: "Overview", icon: "layout-dashboard", View: Overview },
@@ -25,7 +25,7 @@ export function Shell({ onSignOut }) {
   const [section = "", uid, tab] = segments;
   const [main, place] = [useRef(), `${section}/${uid}`];
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     document.title = [SECTIONS[section]?.title, "Flue Workers"].filter(Boolean).join(" · ");
     main.current.scrollTop = 0;
     // As after a page load, the next Tab should reach the new content.
@@ -35,6 +35,7 @@ export function Shell({ onSignOut }) {
   return html`<div class="shell">
     <button class="skip" onClick=${() => main.current.focus()}>Skip to content</button>
     <${Sidebar} current=${section} onSignOut=${onSignOut} />
+    <${OutageBanner} />
     <main tabindex="-1" ref=${main}><${Page} key=${place} ...${{ section, uid, tab, query }} /></main>
   </div>`;
 }

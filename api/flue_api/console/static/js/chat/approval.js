@@ -6,9 +6,11 @@ import { parseJson, pretty } from "../json.js";
 import { html, useState } from "../ui.js";
 import { focusOnMount, useAction } from "../widgets/actions.js";
 import { Icon } from "../widgets/icon.js";
+import { useKeptHeight } from "../widgets/kept.js";
 import { Time } from "../widgets/labels.js";
-import { Problem } from "../widgets/states.js";
+import { ActionProblem } from "../widgets/states.js";
 import { Value } from "../widgets/value.js";
+import { requestKey, verdict } from "./answers.js";
 
 // An answer with a `field` first asks for that field's value.
 const DENY = {
@@ -28,6 +30,7 @@ const KINDS = {
     ],
   },
   result: { need: "waits for its result", answers: [{ ...RESULT, approved: true }, DENY] },
+  client: { need: "waits for the front end that offered it", answers: [{ ...RESULT, approved: true }, DENY] },
   interrupted: {
     need: "was cut off, and may already have taken effect",
     answers: [
@@ -38,15 +41,26 @@ const KINDS = {
   },
 };
 
-/** `at` is the instance through which the request was read, since its id is relative to that one. */
-export function Approval({ request, at: { path, tenant }, children }) {
-  const { need, answers } = KINDS[request.kind];
+/**
+ * `at` is the instance through which the request was read, since its id is relative to that one.
+ * Once it `isGone` from the open requests, the card stays, and looks for its result in `answered`.
+ */
+export function Approval({ request, at: { path, tenant, isReadOnly }, isGone, answered, children }) {
+  const { kind, toolName, toolCallId, requestId, askedBy, metadata } = request;
+  const { need, answers } = KINDS[kind];
   const { readonly } = useIdentity();
   const [chosen, choose] = useState();
   const answer = useAction(async ({ approved, field }, text) => {
     const body = { approved, ...(text && { [field]: field === "reason" ? text : parsed(text) }) };
-    await post(`${path}/approvals/${encodeURIComponent(request.toolCallId)}`, { tenant, body });
+    const { by } = await post(`${path}/approvals/${encodeURIComponent(requestId ?? toolCallId)}`, {
+      tenant,
+      body,
+    });
+    return { kind, ...body, edited: "input" in body, by };
   });
+  const isTooLate = [404, 409].includes(answer.error?.status);
+  const isClosed = Boolean(answer.result) || isTooLate || (isGone && !answer.isRunning);
+  const given = answered?.find((each) => requestKey(each) === requestKey(request)) ?? answer.result;
 
   const buttons = answers.map(
     (each, at) =>
@@ -58,21 +72,38 @@ export function Approval({ request, at: { path, tenant }, children }) {
         ${each.label}
       </button>`,
   );
-  const controls = chosen
-    ? html`<${AnswerForm} ...${{ request, chosen, answer }} onCancel=${() => choose(undefined)} />`
-    : html`<div class="row">${buttons}</div>`;
+  const isEditing = !isClosed && chosen?.field === "input";
 
-  return html`<article class="card padded stack tight approval" aria-label="${request.toolName} ${need}">
-    <div class="row spread">
-      <strong><${Icon} name="hand" /> <code>${request.toolName}</code> ${need}</strong>
-      <small class="muted">
-        <${Time} at=${request.askedAt} />
-        ${request.expiresAt && html`, expires <${Time} at=${request.expiresAt} />`}
+  function controls() {
+    if (isClosed) return html`<${Result} ...${{ given, answered }} refusal=${isTooLate && answer.error} />`;
+    if (readonly || isReadOnly) return null;
+    return chosen
+      ? html`<${AnswerForm} ...${{ request, chosen, answer }} onCancel=${() => choose(undefined)} />`
+      : html`<div class="row controls">${buttons}</div>`;
+  }
+
+  return html`<article class="card padded stack tight approval ${isClosed ? "closed" : ""}"
+    aria-label="${toolName} ${isClosed ? "is closed" : need}" tabindex="-1" ref=${useKeptHeight(isClosed)}>
+    <div class="title">
+      <strong class="grow"><${Icon} name="hand" /> <code>${toolName}</code> ${isClosed ? "" : need}</strong>
+      <small class="muted align-right">
+        ${askedBy && `for ${askedBy} · `}<${Time} at=${request.askedAt} />
+        ${!isClosed && request.expiresAt && html`, expires <${Time} at=${request.expiresAt} />`}
       </small>
     </div>
-    ${children}${chosen?.field !== "input" && html`<${Value} value=${request.input} />`}
-    <${Problem} error=${answer.error} />${!readonly && controls}
+    ${children}${!isEditing && html`<${Value} value=${given?.input ?? request.input} />`}
+    ${metadata && html`<${Value} label="From the tool" value=${metadata} />`} ${controls()}
+    ${!isClosed && html`<${ActionProblem} error=${answer.error} />`}
   </article>`;
+}
+
+function Result({ given, answered, refusal }) {
+  const said = given ? `${verdict(given)}.` : (refusal?.message ?? (answered && "It is no longer open."));
+  return refusal
+    ? html`<p class="row controls too-late" role="alert">
+        <strong>Your answer came too late.</strong> ${said}
+      </p>`
+    : html`<p class="title controls" role="status" title=${said}><span class="clipped">${said}</span></p>`;
 }
 
 function AnswerForm({ request, chosen, answer, onCancel }) {
@@ -96,7 +127,7 @@ function AnswerForm({ request, chosen, answer, onCancel }) {
         onInput=${(event) => setText(event.target.value)}
       />
     </label>
-    <div class="row">
+    <div class="row controls">
       <button class="primary" aria-disabled=${answer.isRunning}>${chosen.confirm ?? chosen.label}</button>
       <button type="button" onClick=${onCancel}>Cancel</button>
     </div>

@@ -1,11 +1,11 @@
 // Files on their way to a message, and files in one.
 
-import { request } from "../api.js";
+import { request, unreachable } from "../api.js";
 import { size } from "../format.js";
 import { html, useEffect, useState } from "../ui.js";
 import { download, useAction } from "../widgets/actions.js";
 import { Icon } from "../widgets/icon.js";
-import { Problem } from "../widgets/states.js";
+import { ActionProblem } from "../widgets/states.js";
 
 /** The protocol's limit of 14,680,064 characters of base64. */
 const LARGEST = 11_010_048;
@@ -32,10 +32,11 @@ export function encoded(file) {
 }
 
 /** Fetched with the credential, which an `<img>` or a link could not send. */
-export function Attachment({ part, at: { path, tenant } }) {
+export function Attachment({ part, at: { uid } }) {
   const [picture, setPicture] = useState();
   const name = part.filename ?? part.id;
-  const read = async () => (await request(`${path}/attachments/${part.id}`, { tenant })).blob();
+  const read = async () =>
+    (await request(`/admin/instances/${uid}/attachments/${part.id}`)).blob().catch(unreachable);
   const save = useAction(async () => download(await read(), name));
 
   useEffect(() => {
@@ -52,6 +53,6 @@ export function Attachment({ part, at: { path, tenant } }) {
       <${Icon} name="download" /><span class="clipped">${name}</span>
       <small class="muted">${size(part.size)}</small>
     </button>
-    <${Problem} error=${save.error} />
+    <${ActionProblem} error=${save.error} />
   </div>`;
 }

@@ -1,53 +1,61 @@
-// Where a message is written. The draft outlives a reload and a failed send.
+// Where a message is written. The draft is kept until the server has confirmed it.
 
-import { html, useMemo, useRef, useState } from "../ui.js";
+import { randomName } from "../random.js";
+import { html, useRef, useState } from "../ui.js";
 import { useAction } from "../widgets/actions.js";
 import { Icon, IconButton } from "../widgets/icon.js";
-import { Problem } from "../widgets/states.js";
+import { ActionProblem, Problem } from "../widgets/states.js";
 import { ACCEPTED, encoded, objectionTo } from "./attachments.js";
+import { changeDraft, discardDraft, readDraft, useDraft } from "./drafts.js";
 
-/** Not `randomUUID`, which plain HTTP lacks. */
-export const randomName = (bytes) =>
-  Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (byte) =>
-    byte.toString(16).padStart(2, "0"),
-  ).join("");
+const ALREADY_SENT = "This text had already been sent, with other files. Send it again if you want both.";
 
 /** Not on a touch screen, where the keyboard would cover the conversation. */
 function offerFocus(element) {
   if (!matchMedia("(pointer: coarse)").matches) element?.focus();
 }
 
-/** `onSend` gets the request's body. `children` go beside the Send button. */
+/** The form gets the focus when a button in it, such as Stop, goes away. */
+function passFocusOn({ target, currentTarget }) {
+  if (target === currentTarget) offerFocus(target.querySelector("textarea"));
+}
+
+/**
+ * `onSend` gets the request's body. It may return the name of another draft, to which files that were
+ * attached meanwhile then move. `children` go beside the Send button.
+ */
 export function Composer({ draftName, agent, onSend, children }) {
-  const stored = `flue.draft ${draftName}`;
-  const [text, setText] = useState(() => sessionStorage.getItem(stored) ?? "");
-  const [files, setFiles] = useState([]);
+  const [{ text, files, lostFiles }, change] = useDraft(draftName);
   const [objection, setObjection] = useState();
   const picker = useRef();
-  // The same draft keeps its key, so sending again after a lost answer does not say it twice.
-  const idempotencyKey = useMemo(() => randomName(16), [text, files]);
   const isEmpty = !text.trim() && !files.length;
-
-  function write(value) {
-    setText(value);
-    if (value) sessionStorage.setItem(stored, value);
-    else sessionStorage.removeItem(stored);
-  }
 
   function attach(chosen) {
     setObjection([...chosen].map(objectionTo).find(Boolean));
-    setFiles([...files, ...[...chosen].filter((file) => !objectionTo(file))]);
+    change({
+      files: [...readDraft(draftName).files, ...[...chosen].filter((file) => !objectionTo(file))],
+      lostFiles: lostFiles.filter((name) => ![...chosen].some((file) => file.name === name)),
+    });
   }
 
   const send = useAction(async () => {
-    await onSend({
-      kind: "user",
-      body: text,
-      attachments: await Promise.all(files.map(encoded)),
-      idempotencyKey,
+    const { text, files, tried } = readDraft(draftName);
+    // The key is stored with the draft, so sending again after a lost answer or a reload says it once.
+    const idempotencyKey = tried?.text === text ? tried.idempotencyKey : randomName(16);
+    change({ tried: { text, idempotencyKey } });
+    const attachments = await Promise.all(files.map(encoded));
+    const next = await onSend({ kind: "user", body: text, attachments, idempotencyKey }).catch((error) => {
+      if (error.type !== "submission_conflict") throw error;
+      change({ tried: undefined });
+      throw new Error(ALREADY_SENT);
     });
-    write("");
-    setFiles([]);
+    const now = readDraft(draftName);
+    discardDraft(draftName);
+    const unsent = {
+      files: now.files.filter((file) => !files.includes(file)),
+      text: now.text === text ? "" : now.text,
+    };
+    if (unsent.text || unsent.files.length) changeDraft(next ?? draftName, unsent);
     setObjection(undefined);
   });
 
@@ -68,9 +76,16 @@ export function Composer({ draftName, agent, onSend, children }) {
     target.value = "";
   }
 
-  return html`<form class="composer" onSubmit=${submit} onPaste=${takeFiles} onDrop=${takeFiles}
+  return html`<form class="composer" tabindex="-1" onFocus=${passFocusOn}
+    onSubmit=${submit} onPaste=${takeFiles} onDrop=${takeFiles}
     onDragOver=${(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}>
-    <${Problem} error=${objection ? { message: objection } : send.error} />
+    <${Problem} error=${objection && { message: objection }} /><${ActionProblem} error=${send.error} />
+    ${
+      lostFiles.length > 0 &&
+      html`<p class="unconfirmed" role="status">
+        A reload does not keep files. Attach ${lostFiles.join(", ")} again.
+      </p>`
+    }
     <textarea
       aria-label="Message"
       placeholder="Message ${agent}"
@@ -79,7 +94,7 @@ export function Composer({ draftName, agent, onSend, children }) {
       value=${text}
       readonly=${send.isRunning}
       ref=${offerFocus}
-      onInput=${(event) => write(event.target.value)}
+      onInput=${(event) => change({ text: event.target.value })}
       onKeyDown=${(event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && submit(event)}
     ></textarea>
     <div class="row">
@@ -90,7 +105,7 @@ export function Composer({ draftName, agent, onSend, children }) {
           html`<span class="tag">
             <span class="clipped">${file.name}</span>
             <${IconButton} name="x" label="Remove ${file.name}"
-              onClick=${() => setFiles(files.toSpliced(at, 1))} />
+              onClick=${() => change({ files: files.toSpliced(at, 1) })} />
           </span>`,
       )}
       <span class="grow"></span>

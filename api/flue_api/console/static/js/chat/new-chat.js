@@ -3,12 +3,14 @@
 import { get, post } from "../api.js";
 import { readablePath } from "../format.js";
 import { useIdentity } from "../identity.js";
+import { randomName } from "../random.js";
 import { usePolled } from "../resources.js";
 import { conversationLink, go, isId } from "../router.js";
 import { html, useState } from "../ui.js";
 import { Icon } from "../widgets/icon.js";
 import { Empty, Loaded } from "../widgets/states.js";
-import { Composer, randomName } from "./composer.js";
+import { Composer } from "./composer.js";
+import { useDraft } from "./drafts.js";
 
 /** The agents that can be talked to under `parent`, or at the root. */
 export const agentsUnder = (me, parent) =>
@@ -29,19 +31,23 @@ export function NewChat({ query: { parent: uid } }) {
 function Form({ parent }) {
   const me = useIdentity();
   const agents = agentsUnder(me, parent);
-  const [agent, setAgent] = useState(agents[0]?.name);
-  const [madeUpName] = useState(() => `chat-${randomName(4)}`);
-  const [name, setName] = useState("");
-  const [tenant, setTenant] = useState("");
+  const draftName = `new ${parent?.uid ?? ""}`;
+  // The choices are part of the draft, so that a message sent again after a reload goes to the same place.
+  const [draft, change] = useDraft(draftName);
+  const [freshName] = useState(() => `chat-${randomName(4)}`);
+  const { name = "", tenant = "", madeUpName = freshName } = draft;
+  const agent = (agents.find((each) => each.name === draft.agent) ?? agents[0])?.name;
 
   async function start(body) {
     // The browser would resolve these within the URL, and the message would go elsewhere.
     if ([".", ".."].includes(name.trim())) throw new Error("A conversation cannot be named '.' or '..'.");
-    const hop = [agent, name.trim() || madeUpName].map(encodeURIComponent).join("/");
+    change({ agent, madeUpName });
+    const [hash, hop] = [location.hash, [agent, name.trim() || madeUpName].map(encodeURIComponent).join("/")];
     const path = `${parent ? `${parent.path}/sub` : "/agents"}/${hop}`;
     // A header cannot hold every character. Encoded, a bad name reaches the server, which explains.
     const receipt = await post(path, { tenant: parent?.tenant ?? encodeURI(tenant.trim()), body });
-    go(conversationLink(receipt.uid));
+    if (location.hash === hash) go(conversationLink(receipt.uid));
+    return receipt.uid;
   }
 
   if (me.readonly) return html`<${Empty} icon="ban" title="This credential can only read" />`;
@@ -55,11 +61,14 @@ function Form({ parent }) {
       ${agents.map(
         ({ name, delegates }) =>
           html`<label class="card">
-            <input type="radio" name="agent" checked=${name === agent} onChange=${() => setAgent(name)} />
+            <input type="radio" name="agent" checked=${name === agent}
+              onChange=${() => change({ agent: name })} />
             <span>
               <strong><${Icon} name="bot" /> ${name}</strong>
-              ${delegates.length > 0 &&
-              html`<small class="muted">Delegates to ${delegates.join(", ")}</small>`}
+              ${
+                delegates.length > 0 &&
+                html`<small class="muted">Delegates to ${delegates.join(", ")}</small>`
+              }
             </span>
           </label>`,
       )}
@@ -67,7 +76,8 @@ function Form({ parent }) {
     <div class="fields">
       <label>
         Conversation name
-        <input value=${name} placeholder=${madeUpName} onInput=${(event) => setName(event.target.value)} />
+        <input value=${name} placeholder=${madeUpName}
+          onInput=${(event) => change({ name: event.target.value })} />
         <small class="muted">Optional. A name that exists continues that conversation.</small>
       </label>
       ${
@@ -75,9 +85,9 @@ function Form({ parent }) {
         !parent &&
         html`<label>
         Tenant <input value=${tenant} placeholder=${me.tenant}
-          onInput=${(event) => setTenant(event.target.value)} />
+          onInput=${(event) => change({ tenant: event.target.value })} />
       </label>`
       }
     </div>
-    <${Composer} draftName="new" agent=${agent} onSend=${start} />`;
+    <${Composer} draftName=${draftName} agent=${agent} onSend=${start} />`;
 }

@@ -7,6 +7,7 @@ import { useIdentity } from "../identity.js";
 import { html } from "../ui.js";
 import { Icon } from "../widgets/icon.js";
 import { Badge } from "../widgets/labels.js";
+import { Span } from "./span.js";
 
 /** Why an attempt ended without settling its submission. */
 const BREAKS = {
@@ -17,28 +18,32 @@ const BREAKS = {
   timed_out: ["bad", "It ran past its time limit."],
   handed_over: ["warn", "The worker shut down and handed it over."],
   waiting: ["warn", "It waited for an answer, holding no worker."],
+  postponed: ["warn", "It waited for the model's provider, holding no worker."],
 };
+const WAITS = ["waiting", "postponed"];
 /** Any other reason is the type of the error that failed the submission. */
 const TONES = { running: "live", completed: "good", submission_aborted: "" };
 
 const lengthOf = ({ startedAt, endedAt }) => secondsBetween(startedAt, endedAt);
 const sumOf = (attempts) => attempts.reduce((sum, attempt) => sum + lengthOf(attempt), 0);
 
-export function Attempts({ attempts }) {
+export function Attempts({ submission: { submissionId, attempts } }) {
   if (!attempts.length) return null;
   const total = sumOf(attempts) || 1;
   return html`<ol class="attempts" aria-label="Attempts">
     ${attempts.map((attempt, at) => {
       const before = sumOf(attempts.slice(0, at));
-      const share = (moment) => Math.min(1, (before + secondsBetween(attempt.startedAt, moment)) / total);
+      const share = (moment) =>
+        (before + Math.min(lengthOf(attempt), secondsBetween(attempt.startedAt, moment))) / total;
       return html`<li key=${attempt.number}>
-        <${Attempt} ...${{ attempt, share }} /><${Break} attempt=${attempt} next=${attempts[at + 1]} />
+        <${Attempt} ...${{ attempt, share, submissionId }} />
+        <${Break} attempt=${attempt} next=${attempts[at + 1]} />
       </li>`;
     })}
   </ol>`;
 }
 
-function Attempt({ attempt, share }) {
+function Attempt({ attempt, share, submissionId }) {
   const { flowerUrl } = useIdentity();
   const { number, worker, taskId, reason = "running", spans, usage } = attempt;
   const task = flowerUrl && `${flowerUrl.replace(/\/$/, "")}/task/${encodeURIComponent(taskId)}`;
@@ -46,42 +51,24 @@ function Attempt({ attempt, share }) {
       <strong>Attempt ${number}</strong>
       <${Badge} status=${reason.replaceAll("_", " ")} tone=${BREAKS[reason]?.[0] ?? TONES[reason] ?? "bad"} />
       <span class="grow"></span>
-      ${task &&
-      html`<a href=${task} target="_blank" rel="noreferrer">Flower <${Icon} name="external-link" /></a>`}
+      ${
+        task &&
+        html`<a href=${task} target="_blank" rel="noreferrer">Flower <${Icon} name="external-link" /></a>`
+      }
     </div>
     <small class="title muted">
       <span class="clipped grow" title=${worker}><${Icon} name="server" /> ${worker}</span>
       ${usage.requests > 0 && html`<span class="unbroken">${spending(usage)}</span>`}
     </small>
-    ${spans.map((span) => html`<${Span} ...${{ span, share }} />`)}`;
-}
-
-function Span({ span, share }) {
-  const { kind, name, status, startedAt, firstTokenAt, endedAt, usage } = span;
-  const [start, end] = [share(startedAt), share(endedAt)];
-  const place = { left: `min(${start * 100}%, 100% - 3px)`, width: `${(end - start) * 100}%` };
-  const facts = [
-    status,
-    firstTokenAt && `first token after ${duration(secondsBetween(startedAt, firstTokenAt))}`,
-    usage && spending(usage),
-  ]
-    .filter(Boolean)
-    .join(" · ");
-  return html`<div class="span" title=${facts}>
-    <span class="clipped"><${Icon} name=${kind === "model" ? "brain" : "wrench"} /> ${name || kind}</span>
-    <span class="track" role="img" aria-label=${facts}>
-      <span class="bar ${kind} ${status}" style=${place}></span>
-    </span>
-    <small class="muted align-right">${duration(lengthOf(span))}</small>
-    <small class="muted facts">${facts}</small>
-  </div>`;
+    ${spans.map((span) => html`<${Span} ...${{ span, share, submissionId }} />`)}`;
 }
 
 function Break({ attempt, next }) {
   // A wait that is still on is shown with the submission, which knows what it is for.
-  if (!BREAKS[attempt.reason] || (attempt.reason === "waiting" && !next)) return null;
+  if (!BREAKS[attempt.reason] || (WAITS.includes(attempt.reason) && !next)) return null;
   const [tone, cause] = BREAKS[attempt.reason];
-  const verb = attempt.reason === "waiting" || next?.worker === attempt.worker ? "Carried on" : "Taken over";
+  const verb =
+    WAITS.includes(attempt.reason) || next?.worker === attempt.worker ? "Carried on" : "Taken over";
   // A lost worker's attempt ends when its lease lapses, which is some seconds after the loss.
   const since = attempt.reason === "worker_lost" ? "after detection" : "later";
   const sequel = next && ` ${verb} ${duration(secondsBetween(attempt.endedAt, next.startedAt))} ${since}.`;

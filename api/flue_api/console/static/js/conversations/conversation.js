@@ -1,17 +1,19 @@
 // One instance: its chat, its timeline and its tree.
 
-import { request } from "../api.js";
+import { request, unreachable } from "../api.js";
 import { Chat } from "../chat/chat.js";
 import { spending } from "../format.js";
 import { useList, useResource } from "../resources.js";
 import { conversationLink, go, link } from "../router.js";
-import { html, useEffect, useState } from "../ui.js";
+import { html } from "../ui.js";
 import { download, useAction } from "../widgets/actions.js";
 import { IconButton } from "../widgets/icon.js";
 import { InstanceBadge, Where } from "../widgets/labels.js";
-import { Empty, Loaded, Problem } from "../widgets/states.js";
+import { useMatch } from "../widgets/media.js";
+import { ActionProblem, Empty, Loaded } from "../widgets/states.js";
 import { DeleteButton } from "./deleting.js";
 import { Timeline } from "./timeline.js";
+import { Title } from "./title.js";
 import { Tree } from "./tree.js";
 
 const TABS = [
@@ -43,13 +45,16 @@ export function Conversation({ uid, tab = "", query }) {
 function Head({ instance, tab }) {
   const { uid, parentUid, usage } = instance;
   const save = useAction(async () => {
-    download(await (await request(`/admin/instances/${uid}/export`)).blob(), `${uid}.json`);
+    download(
+      await (await request(`/admin/instances/${uid}/export`)).blob().catch(unreachable),
+      `${uid}.json`,
+    );
   });
   const leave = () => go(parentUid ? conversationLink(parentUid, "tree") : link("/conversations"));
   return html`<header class="conversation-head">
       <div class="title">
         <h1><${Where} of=${instance} /></h1>
-        <${InstanceBadge} instance=${instance} /><span class="grow"></span>
+        <${InstanceBadge} instance=${instance} /><span class="grow"></span><${Title} instance=${instance} />
         <${IconButton} name="download" label="Export as JSON" onClick=${() => save.run()} />
         <${DeleteButton} instance=${instance} onDeleted=${leave} />
       </div>
@@ -65,29 +70,22 @@ function Head({ instance, tab }) {
         ${usage.requests > 0 && html`<small class="muted roomy">${spending(usage)}</small>`}
       </div>
     </header>
-    <${Problem} error=${save.error} />`;
+    <${ActionProblem} error=${save.error} />`;
 }
 
 function Tab({ instance, tab, query, submissions }) {
   const hasRoom = useMatch(ROOM_FOR_BOTH);
-  const timeline = html`<${Timeline} submissions=${submissions} opened=${query.submission} />`;
+  const timeline = html`<${Timeline} uid=${instance.uid} opened=${query.submission} ...${{ submissions }} />`;
   if (tab === "timeline") return html`<div class="scrolls"><div class="page">${timeline}</div></div>`;
   if (tab === "tree")
     return html`<div class="scrolls"><${Tree} root=${instance} selectedUid=${query.node} /></div>`;
   return html`<div class="side-by-side">
     <${Chat} instance=${instance} submissions=${submissions.data ?? []} />
-    ${hasRoom && html`<aside class="stack tight" aria-label="Timeline">
+    ${
+      hasRoom &&
+      html`<aside class="stack tight" aria-label="Timeline">
       <h2 class="caption">Timeline</h2>${timeline}
-    </aside>`}
+    </aside>`
+    }
   </div>`;
-}
-
-function useMatch(media) {
-  const [matches, setMatches] = useState(media.matches);
-  useEffect(() => {
-    const update = () => setMatches(media.matches);
-    media.addEventListener("change", update);
-    return () => media.removeEventListener("change", update);
-  }, [media]);
-  return matches;
 }

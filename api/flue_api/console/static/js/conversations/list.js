@@ -1,4 +1,4 @@
-// Every instance, with search and filters. The filters live in the URL, so a view can be shared.
+// Every instance, the most recently active first. The filters live in the URL, so a view can be shared.
 
 import { count } from "../format.js";
 import { useIdentity } from "../identity.js";
@@ -8,6 +8,7 @@ import { html, useEffect, useRef, useState } from "../ui.js";
 import { Icon } from "../widgets/icon.js";
 import { InstanceBadge, Time, Where } from "../widgets/labels.js";
 import { Empty, Listed } from "../widgets/states.js";
+import { TenantPicker } from "../widgets/tenants.js";
 
 const TYPING_PAUSE_MS = 250;
 
@@ -20,9 +21,13 @@ export function Conversations({ query }) {
       <a href="#/conversations">Clear the filters</a>
     <//>`
     : html`<${Empty} icon="messages-square" title="No conversations yet"><a href="#/chat">Start one</a><//>`;
-  return html`<div class="page">
+  return html`<div class="page" tabindex="-1">
     <header class="page-head"><h1>Conversations</h1></header>
     <${Filters} query=${query} />
+    ${
+      list.isIndexing &&
+      html`<p class="muted" role="status">Some conversations are still being indexed, so more may match.</p>`
+    }
     <${Listed} list=${list} empty=${empty}>${(instances) => html`<${Table} instances=${instances} />`}<//>
   </div>`;
 }
@@ -36,12 +41,10 @@ function Filters({ query }) {
       <option value="">Any ${label.toLowerCase()}</option>
       ${options.map((option) => html`<option value=${option}>${option}</option>`)}
     </select>`;
-  const typed = (name, label, placeholder) =>
-    html`<${TypedFilter} value=${query[name] ?? ""} onChange=${(text) => set(name, text)}
-      ...${{ label, placeholder }} />`;
   return html`<search class="filters">
     <div class="search">
-      <${Icon} name="search" />${typed("search", "Search", "Name, first message or uid")}
+      <${Icon} name="search" />
+      <${SearchBox} value=${query.search ?? ""} onChange=${(text) => set("search", text)} />
     </div>
     ${choice(
       "agent",
@@ -50,7 +53,10 @@ function Filters({ query }) {
     )}
     ${choice("status", "Status", ["running", "queued", "waiting", "idle"])}
     ${choice("outcome", "Outcome", ["completed", "failed", "aborted"])}
-    ${me.operator && typed("tenant", "Tenant", "Any tenant")}
+    ${
+      me.operator &&
+      html`<${TenantPicker} value=${query.tenant ?? ""} onChange=${(name) => set("tenant", name)} />`
+    }
     <label class="check">
       <input type="checkbox" checked=${Boolean(query.children)}
         onChange=${(e) => set("children", e.target.checked || "")} />
@@ -59,7 +65,7 @@ function Filters({ query }) {
   </search>`;
 }
 
-function TypedFilter({ label, placeholder, value, onChange }) {
+function SearchBox({ value, onChange }) {
   const [text, setText] = useState(value);
   const latest = useRef();
   latest.current = onChange;
@@ -71,8 +77,8 @@ function TypedFilter({ label, placeholder, value, onChange }) {
   }, [text]);
   return html`<input
     type="search"
-    aria-label=${label}
-    placeholder=${placeholder}
+    aria-label="Search"
+    placeholder="Words that were said, a name or a uid"
     value=${text}
     onInput=${(event) => setText(event.target.value)}
   />`;

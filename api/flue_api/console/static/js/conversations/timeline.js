@@ -1,34 +1,53 @@
 // An instance's submissions, the newest first, each opening onto its attempts.
 
-import { post } from "../api.js";
+import { get, post } from "../api.js";
 import { Failure } from "../chat/failure.js";
 import { cost, count, duration, plural, secondsBetween, spending } from "../format.js";
 import { useIdentity } from "../identity.js";
-import { useResource } from "../resources.js";
+import { useList, usePolled, useResource } from "../resources.js";
+import { isId } from "../router.js";
 import { html } from "../ui.js";
 import { useAction } from "../widgets/actions.js";
 import { Disclosure } from "../widgets/disclosure.js";
 import { Icon } from "../widgets/icon.js";
-import { Badge, Time } from "../widgets/labels.js";
-import { Empty, Listed, Loaded, Problem } from "../widgets/states.js";
+import { Badge, Countdown, FinishReason, Time } from "../widgets/labels.js";
+import { ActionProblem, Empty, Listed, Loaded } from "../widgets/states.js";
 import { Attempts } from "./attempts.js";
 
-/** The submission `opened` starts open, or else the newest. */
-export function Timeline({ submissions, opened }) {
-  const empty = html`<${Empty} icon="activity" title="No submissions yet">
+/** The submission `opened` starts open, or else the newest message. */
+export function Timeline({ uid, submissions, opened }) {
+  // A list of their own, or a frequent schedule would push the messages out of sight.
+  const callbacks = useList("/admin/submissions", "submissions", {
+    query: { instance: uid, kind: "callback", limit: 10 },
+  });
+  const linked = usePolled(
+    opened ?? "",
+    async () => isId(opened) && get(`/admin/submissions/${opened}`),
+    0,
+  ).data;
+  const isListed = (list) => !list.data || list.data.some((each) => each.submissionId === opened);
+  const empty = html`<${Empty} icon="activity" title="No messages yet">
     Each message appears here with its attempts, model requests and tool calls.
   <//>`;
   const entry = (submission, at) => {
-    const { submissionId, preview, admittedAt, outcome, status } = submission;
+    const { submissionId, kind, preview, admittedAt, outcome, status } = submission;
     const summary = html`<span class="clipped grow">${preview || "No text"}</span>
       <span class="when"><${Time} at=${admittedAt} /></span><${Badge} status=${outcome ?? status} />`;
-    const startsOpen = opened ? opened === submissionId : at === 0;
+    const startsOpen = opened ? opened === submissionId : at === 0 && kind !== "callback";
     return html`<${Disclosure} key=${submissionId} kind="card submission" ...${{ summary, startsOpen }}>
       <${Details} listed=${submission} />
     <//>`;
   };
-  return html`<div class="stack tight">
+  return html`<div class="stack tight" tabindex="-1">
+    ${linked?.uid === uid && !isListed(submissions) && !isListed(callbacks) && entry(linked)}
     <${Listed} list=${submissions} empty=${empty}>${(all) => all.map(entry)}<//>
+    ${
+      callbacks.data?.length > 0 &&
+      html`<section class="stack tight" aria-label="Scheduled callbacks">
+      <h2 class="caption">Scheduled callbacks</h2>
+      <${Listed} list=${callbacks}>${(all) => all.map(entry)}<//>
+    </section>`
+    }
   </div>`;
 }
 
@@ -39,8 +58,9 @@ function Details({ listed }) {
   return html`<${Loaded} resource=${detail}>
     ${(submission) =>
       html`<${Figures} submission=${submission} />
-        <${Attempts} attempts=${submission.attempts} />
-        <${Standing} submission=${submission} />
+        <${Attempts} submission=${submission} />
+        <${FinishReason} reason=${submission.finishReason} />
+        <${CurrentState} submission=${submission} />
         <small class="muted mono">
           ${submission.submissionId}${submission.traceId && ` · trace ${submission.traceId}`}
         </small>`}
@@ -48,10 +68,11 @@ function Details({ listed }) {
 }
 
 function Figures({ submission: { admittedAt, settledAt, attempts, usage, totalUsage } }) {
+  const about = usage.estimatedRequests ? "about " : "";
   const figures = {
     Duration: duration(secondsBetween(admittedAt, settledAt)),
     Attempts: attempts.length,
-    "Tokens in / out": `${count(usage.inputTokens)} / ${count(usage.outputTokens)}`,
+    "Tokens in / out": `${about}${count(usage.inputTokens)} / ${count(usage.outputTokens)}`,
     Cost: cost(usage),
   };
   const delegated = totalUsage.requests - usage.requests;
@@ -66,7 +87,7 @@ function Figures({ submission: { admittedAt, settledAt, attempts, usage, totalUs
     }`;
 }
 
-function Standing({ submission }) {
+function CurrentState({ submission }) {
   const { submissionId, outcome, holdup, answeredBySubmissionId: answerer = submissionId } = submission;
   const { readonly } = useIdentity();
   const abort = useAction(() => post(`/admin/submissions/${submissionId}/abort`));
@@ -75,9 +96,11 @@ function Standing({ submission }) {
   if (!holdup) return null;
   return html`<div class="notice warn">
       <${Icon} name="clock" />
-      <div>${holdup.message}</div>
-      ${!readonly &&
-      html`<button aria-disabled=${abort.isRunning} onClick=${() => abort.run()}>Abort</button>`}
+      <div>${holdup.message}${holdup.until && html` It goes on <${Countdown} to=${holdup.until} />.`}</div>
+      ${
+        !readonly &&
+        html`<button aria-disabled=${abort.isRunning} onClick=${() => abort.run()}>Abort</button>`
+      }
     </div>
-    <${Problem} error=${abort.error} />`;
+    <${ActionProblem} error=${abort.error} />`;
 }

@@ -1,11 +1,12 @@
 // The deployment at a glance.
 
-import { count, duration } from "../format.js";
+import { count, duration, plural } from "../format.js";
 import { useIdentity } from "../identity.js";
 import { useResource } from "../resources.js";
 import { link, replace } from "../router.js";
 import { html } from "../ui.js";
 import { Loaded } from "../widgets/states.js";
+import { TenantPicker } from "../widgets/tenants.js";
 import { Chart, COLOURS } from "./chart.js";
 import { Usage } from "./usage.js";
 import { Workers } from "./workers.js";
@@ -21,31 +22,37 @@ const OUTCOMES = [
 export function Overview({ query }) {
   const { operator } = useIdentity();
   const window = Object.hasOwn(WINDOWS, query.window) ? query.window : "3600";
+  const tenant = operator ? (query.tenant ?? "") : "";
+  const set = (changed) => replace(link("/", { ...query, ...changed }));
   const overview = useResource("/admin/overview", {
-    query: { window },
+    query: { window, tenant },
     every: window > 3600 ? 15_000 : 3000,
   });
   return html`<div class="page">
     <header class="page-head">
       <h1>Overview</h1>
-      <select aria-label="Period" value=${window}
-        onChange=${(e) => replace(link("/", { window: e.target.value }))}>
+      <span class="grow"></span>
+      ${operator && html`<${TenantPicker} value=${tenant} onChange=${(tenant) => set({ tenant })} />`}
+      <select aria-label="Period" value=${window} onChange=${(e) => set({ window: e.target.value })}>
         ${Object.entries(WINDOWS).map(([seconds, label]) => html`<option value=${seconds}>${label}</option>`)}
       </select>
     </header>
-    <${Loaded} resource=${overview}>${(data) => html`<${Tiles} ...${data} /><${Charts} ...${data} />`}<//>
-    ${operator && html`<${Workers} />`}<${Usage} />
+    <${Loaded} resource=${overview}>
+      ${(data) => html`<${Tiles} ...${data} tenant=${tenant} /><${Charts} ...${data} />`}
+    <//>
+    ${operator && html`<${Workers} />`}<${Usage} tenant=${tenant} />
   </div>`;
 }
 
-function Tiles({ running, queued, waiting, approvals, oldestQueuedSeconds }) {
-  const inStatus = (status) => link("/conversations", { status, children: true });
+function Tiles({ running, queued, waiting, approvals, oldestQueuedSeconds, callbacks, tenant }) {
+  const inStatus = (status) => link("/conversations", { status, tenant, children: true });
   const longest = oldestQueuedSeconds ? `the oldest for ${duration(oldestQueuedSeconds)}` : "not yet begun";
+  const beside = (number) => number > 0 && `beside ${plural(number, "callback")}`;
   const tiles = [
-    ["Running", running, "on a worker now", inStatus("running")],
-    ["Queued", queued, longest, inStatus("queued")],
-    ["Waiting", waiting, "on a person or a sub-agent", inStatus("waiting")],
-    ["Approvals", approvals, "to answer in the inbox", link("/inbox")],
+    ["Running", running, beside(callbacks.running) || "on a worker now", inStatus("running")],
+    ["Queued", queued, (!queued && beside(callbacks.queued)) || longest, inStatus("queued")],
+    ["Waiting", waiting, "on a person, a sub-agent or a provider", inStatus("waiting")],
+    ["Approvals", approvals, "to answer in the inbox", link("/inbox", { tenant })],
   ];
   return html`<div class="tiles">
     ${tiles.map(
@@ -73,6 +80,8 @@ function Charts({ series: points, truncated }) {
         summary="at most ${count(most("backlog"))}" lines=${[line("Not yet begun", "backlog", "blue")]} />
       ${latency("Time to start", "wait")}${latency("Time to settle", "duration")}
     </div>
-    ${truncated &&
-    html`<small class="muted">The period holds too many submissions, so the charts show its end.</small>`}`;
+    ${
+      truncated &&
+      html`<small class="muted">The period holds too many submissions, so the charts show its end.</small>`
+    }`;
 }

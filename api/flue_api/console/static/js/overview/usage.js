@@ -8,16 +8,19 @@ const FIELDS = ["requests", "inputTokens", "outputTokens", "pricedCost", "unpric
 const added = (days) =>
   Object.fromEntries(FIELDS.map((field) => [field, days.reduce((sum, day) => sum + day.usage[field], 0)]));
 
-/** What each agent of the viewer's own tenant has spent. */
-export function Usage() {
-  const usage = useResource("/admin/usage", { query: { days: 30 }, every: 30_000 });
-  const none =
-    html`<${Empty} icon="activity" title="Nothing spent yet"><a href="#/chat">Start a chat</a><//>`;
+/** What each agent has spent, in `tenant` or in all that the viewer can see. */
+export function Usage({ tenant }) {
+  const usage = useResource("/admin/usage", { query: { days: 30, tenant }, every: 30_000 });
+  const none = html`<${Empty} icon="activity" title="Nothing spent yet"><a href="#/chat">Start a chat</a><//>`;
   return html`<section class="stack tight" aria-label="Usage">
     <div class="row spread">
       <h2>Usage in the last 30 days</h2>
-      ${usage.data &&
-      html`<small class="muted">Tenant ${usage.data.tenant} · ${spending(usage.data.total)}</small>`}
+      ${
+        usage.data &&
+        html`<small class="muted">
+        ${usage.data.tenant ? `Tenant ${usage.data.tenant}` : "All tenants"} · ${spending(usage.data.total)}
+      </small>`
+      }
     </div>
     <${Loaded} resource=${usage}>${({ days }) => (days.length ? html`<${Table} days=${days} />` : none)}<//>
   </section>`;

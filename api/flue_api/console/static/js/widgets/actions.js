@@ -1,9 +1,10 @@
 // What a button sets off.
 
+import { outages } from "../outage.js";
 import { refresh } from "../resources.js";
-import { useRef, useState } from "../ui.js";
+import { useEffect, useRef, useState } from "../ui.js";
 
-/** `{run, isRunning, error}`. A second click while it runs does nothing, and the page is refreshed after. */
+/** `{run, isRunning, result, error}`. It runs once at a time, and the page is refreshed after. */
 export function useAction(action) {
   const [state, setState] = useState({ isRunning: false });
   const isBusy = useRef(false);
@@ -12,14 +13,22 @@ export function useAction(action) {
     if (isBusy.current) return;
     isBusy.current = true;
     setState({ isRunning: true });
-    const error = await action(...args).then(
-      () => undefined,
-      (error) => error,
+    const outcome = await action(...args).then(
+      (result) => ({ result }),
+      (error) => ({ error }),
     );
     isBusy.current = false;
-    setState({ isRunning: false, error });
+    setState({ isRunning: false, ...outcome });
     refresh();
   }
+
+  useEffect(() => {
+    if (!state.error?.isOutage) return;
+    // Once the server is back, the page itself shows whether the action took effect.
+    const clear = () => setState({ isRunning: false });
+    outages.addEventListener("end", clear);
+    return () => outages.removeEventListener("end", clear);
+  }, [state.error]);
 
   return { ...state, run };
 }

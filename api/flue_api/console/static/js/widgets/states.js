@@ -1,5 +1,7 @@
 // Loading, empty and failed, the same on every page.
 
+import { useOutage } from "../outage.js";
+import { useKeptScroll } from "../place.js";
 import { refresh } from "../resources.js";
 import { html } from "../ui.js";
 import { Icon } from "./icon.js";
@@ -24,13 +26,30 @@ export function Problem({ error, onRetry }) {
   </div>`;
 }
 
-/** Its child is a function of the data. Through a failure, the last data stays below the error. */
-export function Loaded({ resource: { data, error }, children }) {
-  return html`<${Problem} error=${error} onRetry=${refresh} />
-    ${data ? children(data) : !error && html`<${Loading} />`}`;
+/** An action that got no answer may have taken effect all the same, so it is not said to have failed. */
+export function ActionProblem({ error }) {
+  if (!error?.isOutage) return html`<${Problem} error=${error} />`;
+  return html`<p class="unconfirmed" role="status">
+    The server did not confirm this. It is safe to try again.
+  </p>`;
 }
 
-export function Listed({ list, empty, children }) {
+/** Floats above the page, so that it moves nothing as it comes and goes. */
+export function OutageBanner() {
+  const error = useOutage();
+  const details = "This page may be out of date. It keeps trying.";
+  return error && html`<div class="outage"><${Problem} error=${{ message: error.message, details }} /></div>`;
+}
+
+/** Its child is a function of the data. Through a failure, the last data stays. */
+export function Loaded({ resource: { data, error }, children }) {
+  const own = error?.isOutage ? undefined : error;
+  return html`<${Problem} error=${own} onRetry=${refresh} />
+    ${data ? children(data) : !own && html`<${Loading} />`}`;
+}
+
+export function Listed({ list, empty, moreLabel = "Show older", children }) {
   return html`<${Loaded} resource=${list}>${(items) => (items.length ? children(items) : empty)}<//>
-    ${list.more && html`<button class="more" onClick=${list.more}>Show older</button>`}`;
+    ${list.more && html`<button class="more" onClick=${list.more}>${moreLabel}</button>`}
+    <span hidden ref=${useKeptScroll(Boolean(list.data))}></span>`;
 }

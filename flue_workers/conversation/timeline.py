@@ -43,6 +43,8 @@ class Span:
     cause: Json | None = None
     retry_at: float | None = None
     result: Any = None
+    child_id: str | None = None
+    #: Unless that submission has since been deleted.
     child: Child | None = None
 
 
@@ -120,6 +122,9 @@ class _Fold:
         if spent is not None:
             span.name, span.usage = spent["model"], Usage(**spent["usage"])
             owner.usage += span.usage
+        elif owner is self._attempt and not was_cut:
+            # A workflow opens and closes a reply without asking any model.
+            owner.spans.remove(span)
         if owner is self._attempt:
             span.status, span.ended_at = "interrupted" if was_cut else "completed", self._advance(chunk)
 

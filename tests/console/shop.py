@@ -37,6 +37,18 @@ team = app.agent("team", state={})
 member = app.agent("member", state={"visits": 0}, parents=["team", "member"])
 
 
+@app.workflow("audit")
+async def audit(me, shops: int) -> str:
+    await me.step("fetch", lambda key: {"shops": shops})
+    for number in range(100):
+        await me.step(f"check-{number}", lambda key: None)
+    await me.map(
+        "helper", {f"shop-{number}": "fail=400" if number else "tokens=2" for number in range(shops)}
+    )
+    await me.sleep("cool-off", 0.01)
+    return await me.wait_for("verdict")
+
+
 @depot.callback
 async def drive_round(me, _):
     await me.step("load van", lambda key: {"parcels": 3})

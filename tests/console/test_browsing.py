@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.console.using import TOKEN, button, follow, place_of, reply_text, say, sign_in
+from tests.console.using import TOKEN, button, follow, place_of, reply, reply_text, say, sign_in
 from tests.support import Conversation, Proxy, until, words
 
 
@@ -128,3 +128,29 @@ def test_a_conversation_is_renamed_and_found_by_its_title_and_shows_its_user(pag
     with page.expect_response("**/admin/instances?search=*"):
         page.get_by_role("searchbox", name="Search").fill("kettle")
     expect(page.locator("tbody")).to_contain_text("Broken kettle")
+
+
+def test_a_workflow_is_started_sent_its_event_and_read_step_by_step(page, visit):
+    visit("/chat")
+    page.get_by_role("radio", name="audit").check()
+    say(page, "2")
+    expect(page.get_by_text("helper: 2 of 2 done, 1 failed")).to_be_visible()
+    button(page, "Send verdict").click()
+    page.get_by_label("Body, as JSON").fill('"Sound"')
+    button(page.get_by_role("dialog"), "Send").click()
+    expect(reply(page).locator("> .value")).to_contain_text("Sound")
+
+    follow(page, "Timeline")
+    spans = page.locator(".span-row")
+    expect(page.get_by_text("1 to 100 of 105 spans")).to_be_visible()
+    spans.first.click()
+    expect(spans.first).to_contain_text(re.compile('fetch.*"shops": 2', re.S))
+    button(page, "Later").click()
+    expect(spans).to_contain_text(["check-99", "helper/shop-", "helper/shop-", "cool-off", "verdict"])
+    for span in spans.all()[3:]:
+        expect(span.get_by_role("img")).to_have_accessible_name("completed")
+    page.get_by_label("Only failed").check()
+    expect(spans).to_have_text([re.compile("helper/shop-1")])
+    follow(page, "helper: failed")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("helper/shop-1")
+    expect(page.get_by_text("reported to its parent")).to_be_visible()

@@ -116,6 +116,7 @@ def holdup(holdup: Holdup) -> Json:
         reason=holdup.reason,
         message=holdup.message,
         submissionIds=holdup.blockers,
+        events=holdup.events,
         until=holdup.until and timestamp(holdup.until),
     )
 
@@ -148,11 +149,12 @@ def _span(span: Span) -> Json:
         endedAt=span.ended_at and timestamp(span.ended_at),
         toolCallId=span.call_id,
         usage=span.usage and span.usage.report(),
+        result=span.result,
         request=span.request,
         cause=span.cause,
         retryAt=span.retry_at and timestamp(span.retry_at),
         child=span.child and _child(span.child),
-    ) | ({"result": span.result} if span.kind == "step" else {})
+    )
 
 
 def _child(child: Child) -> Json:

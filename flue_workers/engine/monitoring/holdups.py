@@ -1,9 +1,10 @@
 """Why a submission is not running."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from flue_workers.app import App
+from flue_workers.conversation.waits import RequestKind
 from flue_workers.ledger.cluster import workers
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import instances
@@ -11,6 +12,8 @@ from flue_workers.ledger.rows import SubmissionRow
 from flue_workers.ledger.submissions import claims, submissions
 from flue_workers.ledger.waits import waits
 from flue_workers.settings import Settings
+
+_MOST_NAMED = 100
 
 
 class Holdup(NamedTuple):
@@ -20,6 +23,7 @@ class Holdup(NamedTuple):
     blockers: list[str] | None = None
     #: When it goes on by itself.
     until: float | None = None
+    events: list[str] | None = None
 
 
 def holdup(tx: Transaction, submission: SubmissionRow, app: App, settings: Settings) -> Holdup | None:
@@ -51,11 +55,24 @@ def _behind_another(tx: Transaction, submission: SubmissionRow) -> Holdup | None
 
 def _unanswered(tx: Transaction, submission: SubmissionRow) -> Holdup:
     asked = [wait for wait in waits.of_submission(tx, submission.id) if wait.answer is None]
-    if tools := [wait.call.tool_name for wait in asked if wait.child_id is None]:
-        return Holdup("approval", f"It needs an answer about its call to {', '.join(tools)}.")
+    if tools := [wait.call.tool_name for wait in asked if wait.call.kind in get_args(RequestKind)]:
+        return Holdup("approval", f"It needs an answer about its call to {_listed(tools)}.")
+    if events := sorted({wait.call.tool_name for wait in asked if wait.call.kind == "event"}):
+        return Holdup("event", f"It is waiting for the event {_listed(events)}.", events=events[:_MOST_NAMED])
     if children := [wait.child_id for wait in asked if wait.child_id]:
-        return Holdup("children", f"It is waiting for delegated work: {', '.join(children)}.", children)
+        message = f"It is waiting for delegated work: {_listed(children)}."
+        return Holdup("children", message, children[:_MOST_NAMED])
+    if sleeps := [wait for wait in asked if wait.call.kind == "sleep"]:
+        first = min(sleeps, key=lambda wait: wait.expires_at or 0)
+        return Holdup("sleep", f"It is sleeping in {first.call.tool_name}.", until=first.expires_at)
+    if submission.parent_id is not None and not submission.attempts:
+        message = "Its parent's `map` is running as many children as its `concurrency` allows."
+        return Holdup("map_concurrency", message, [submission.parent_id])
     return _awaits_drive()
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def _unclaimed(tx: Transaction, submission: SubmissionRow, app: App, settings: Settings) -> Holdup:

@@ -1,7 +1,6 @@
 """A submission's attempts, with what each one did, and the records behind them."""
 
 from collections.abc import Iterator
-from typing import cast
 
 from sqlalchemy import bindparam, select
 
@@ -13,10 +12,10 @@ from flue_workers.ledger import stream
 from flue_workers.ledger.db.query import Query
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.reports import summaries
-from flue_workers.ledger.reports.summaries import SubmissionSummary
 from flue_workers.ledger.rows import SubmissionRow
 from flue_workers.ledger.schema import batches, submissions
 from flue_workers.ledger.submissions import attempts, steps
+from flue_workers.ledger.submissions.steps import Step
 from flue_workers.ledger.waits import waits
 
 _BATCHES_AT_ONCE = 200
@@ -35,21 +34,33 @@ _MESSAGES = Query(
 
 
 def of_submission(tx: Transaction, submission: SubmissionRow) -> list[Attempt]:
-    if not (found := attempts.of_submission(tx, submission.id)):
-        return []
+    """With the model requests and tool calls that its stream records."""
+    found = attempts.of_submission(tx, submission.id)
     if submission.first_batch is not None:
         add_spans(found, _until_settled(tx, submission.instance_uid, submission.first_batch))
-    for step in steps.of_submission(tx, submission.id):
-        span = Span("step", step.name, step.started_at, "completed", step.ended_at, result=step.value)
-        _attempt_at(found, step.ended_at).spans.append(span)
-    asked = waits.of_submission(tx, submission.id)
-    child_ids = [wait.child_id for wait in asked if wait.child_id]
-    children = {each.submission.id: each for each in summaries.of_submissions(tx, child_ids)}
-    for wait in asked:
-        _add_wait(_attempt_at(found, wait.asked_at), wait, children.get(wait.child_id or ""))
-    for attempt in found:
-        attempt.spans.sort(key=lambda span: span.started_at)
     return found
+
+
+def page(
+    tx: Transaction, submission: SubmissionRow, status: SpanStatus | None, offset: int, limit: int
+) -> tuple[list[Attempt], int]:
+    """Every attempt, with steps and waits too, but only one page of spans. Also how many there are in all."""
+    if not (found := of_submission(tx, submission)):
+        return [], 0
+    for step in steps.of_submission(tx, submission.id):
+        if step.outcome != "effect":
+            _attempt_at(found, step.ended_at).spans.append(_step_span(step))
+    _add_waits(found, waits.of_submission(tx, submission.id))
+    count = 0
+    for attempt in found:
+        spans = sorted(
+            (each for each in attempt.spans if status in (None, each.status)),
+            key=lambda each: each.started_at,
+        )
+        attempt.spans = spans[max(0, offset - count) : max(0, offset + limit - count)]
+        count += len(spans)
+    _add_children(tx, [span for attempt in found for span in attempt.spans])
+    return found, count
 
 
 def notes(tx: Transaction, uid: str) -> list[Json]:
@@ -66,34 +77,62 @@ def _attempt_at(found: list[Attempt], moment: float) -> Attempt:
     return next((each for each in reversed(found) if each.started_at < moment), found[0])
 
 
-def _add_wait(attempt: Attempt, wait: Wait, child: SubmissionSummary | None) -> None:
-    """A call that had started gets the wait's result. One that had not, as for an approval, gets a span."""
-    span = next(
-        (each for each in attempt.spans if (each.call_id, each.status) == (wait.call.id, "waiting")), None
-    )
-    if span is None:
-        started_at = max([wait.asked_at, *(each.started_at for each in attempt.spans)])
-        span = Span("wait", wait.call.tool_name, started_at, call_id=wait.call.id)
-        attempt.spans.append(span)
-    span.status, ended_at = _status_of(wait), wait.answered_at
-    if child is not None:
-        work = child.submission
+def _step_span(step: Step) -> Span:
+    span = Span("step", step.name, step.started_at, "completed", step.ended_at)
+    if step.outcome == "failed":
+        error = step.value
+        span.status, span.cause = (
+            "failed",
+            {"type": error["types"][0].rpartition(":")[2], "message": error["message"]},
+        )
+    else:
+        span.result = step.value
+    return span
+
+
+def _add_waits(found: list[Attempt], asked: list[Wait]) -> None:
+    """A call that had started gets its wait's result. Any other wait, such as an approval, gets a span."""
+    calls = {
+        (each.number, span.call_id): span for each in found for span in each.spans if span.status == "waiting"
+    }
+    # Spans have the worker's time and waits the database's, which must not put a request before its call.
+    latest = {
+        each.number: max((span.started_at for span in each.spans if span.kind != "step"), default=0)
+        for each in found
+    }
+    for wait in asked:
+        attempt = _attempt_at(found, wait.asked_at)
+        if (span := calls.get((attempt.number, wait.call.id))) is None:
+            span = Span("wait", wait.call.tool_name, max(wait.asked_at, latest[attempt.number]))
+            span.call_id = None if wait.step else wait.call.id
+            attempt.spans.append(span)
+        span.status, span.child_id, span.result = (
+            _status_of(wait),
+            wait.child_id,
+            (wait.answer or {}).get("result"),
+        )
+        ended_at = wait.answered_at or (wait.expires_at if "expired" in (wait.answer or {}) else None)
+        span.ended_at = None if span.status == "waiting" else max(ended_at or 0, span.started_at)
+
+
+def _add_children(tx: Transaction, spans: list[Span]) -> None:
+    delegating = {span.child_id: span for span in spans if span.child_id}
+    for summary in summaries.of_submissions(tx, list(delegating)):
+        work, span = summary.submission, delegating[summary.submission.id]
         span.child = Child(work.id, work.instance_uid, work.agent, work.status, work.outcome)
-        span.status, span.cause = cast(SpanStatus, work.outcome or "waiting"), child.cause
-        ended_at = work.settled_at
-    elif span.status == "expired":
-        ended_at = wait.expires_at
-    span.ended_at = None if span.status == "waiting" else max(ended_at or wait.asked_at, span.started_at)
+        span.cause = summary.cause
+        if work.settled_at is not None:
+            span.ended_at = max(work.settled_at, span.started_at)
 
 
 def _status_of(wait: Wait) -> SpanStatus:
     match wait.answer:
         case None:
             return "waiting"
-        case {"withdrawn": True}:
+        case {"withdrawn": True} | {"type": "submission_aborted"}:
             return "aborted"
         case {"expired": True}:
-            return "expired"
+            return "completed" if wait.call.kind == "sleep" else "expired"
         case {"error": _}:
             return "failed"
         case {"approved": approved} if "result" not in wait.answer:

@@ -31,6 +31,7 @@ async def read_identity(viewer: AsViewer) -> Response:
         {
             "name": agent.name,
             "hasModel": agent.model_loop is not None,
+            "isWorkflow": agent.workflow is not None,
             "parents": agent.parents,
             "delegates": agent.delegates,
         }

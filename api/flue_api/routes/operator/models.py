@@ -24,6 +24,7 @@ InstanceStatus = Literal["idle", "queued", "running", "waiting"]
 class AgentSummary(Wire):
     name: str
     has_model: bool
+    is_workflow: bool
     parents: list[str] = Field(description="If there are any, the agent has no root URL.")
     delegates: list[str]
 
@@ -85,7 +86,6 @@ class ScheduleSummary(Wire):
     every: float | None = None
     cron: str | None = None
     timezone: str | None = None
-    key: str | None = None
     running: bool
 
 
@@ -163,12 +163,16 @@ class Holdup(Wire):
         "approval",
         "children",
         "postponed",
+        "event",
+        "sleep",
+        "map_concurrency",
         "starting",
         "drive",
     ]
     message: str
-    submission_ids: list[str] | None = Field(None, description="Those that it waits for.")
-    until: str | None = Field(None, description="When a postponed one goes on.")
+    submission_ids: list[str] | None = Field(None, description="Up to 100 of those that it waits for.")
+    events: list[str] | None = Field(None, description="The names of those that it waits for.")
+    until: str | None = Field(None, description="When it goes on by itself.")
 
 
 class SpanChild(Wire):
@@ -193,7 +197,7 @@ class Span(Wire):
     )
     cause: Cause | None = None
     retry_at: str | None = Field(None, description="When a failed request was to be tried again.")
-    result: Any = Field(None, description="A step's.")
+    result: Any = Field(None, description="What a step, an event or a child gave.")
     child: SpanChild | None = Field(None, description="The work that it handed to a sub-agent.")
 
 
@@ -205,6 +209,7 @@ class AttemptTimeline(AttemptReport):
 class SubmissionDetail(ListedSubmission):
     holdup: Holdup | None = Field(None, description="Why it is not running.")
     attempts: list[AttemptTimeline]
+    span_count: int = Field(description="How many spans there are on all pages.")
     total_usage: UsageReport = Field(description="With the work that it delegated.")
     trace_id: str | None = None
 

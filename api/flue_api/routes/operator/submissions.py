@@ -1,8 +1,8 @@
 """Finding submissions, seeing what they did or wait for, and aborting them."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import Response
+from fastapi import Query, Response
 
 from flue_api.auth.targets import guarded_router
 from flue_api.http import wire
@@ -12,6 +12,7 @@ from flue_api.routes.operator.models import SubmissionDetail, SubmissionPage
 from flue_api.routes.operator.viewers import AsViewer, Limit, Text, no_such_submission
 from flue_workers.conversation.encoding import present
 from flue_workers.conversation.settlements import Outcome
+from flue_workers.conversation.timeline import SpanStatus
 from flue_workers.conversation.usage import Usage
 from flue_workers.engine.monitoring.holdups import holdup
 from flue_workers.ledger.reports import listing, summaries, timelines
@@ -50,17 +51,24 @@ async def list_submissions(
 
 
 @router.get("/admin/submissions/{submission_id}", response_model=SubmissionDetail)
-async def inspect_submission(viewer: AsViewer, submission_id: str) -> Response:
-    """Why it is waiting, if it is, and the timeline of its attempts."""
+async def inspect_submission(
+    viewer: AsViewer,
+    submission_id: str,
+    offset: Annotated[int, Query(alias="spanOffset", ge=0)] = 0,
+    limit: Annotated[int, Query(alias="spanLimit", ge=0, le=1000)] = 200,
+    status: Annotated[SpanStatus | None, Query(alias="spanStatus")] = None,
+) -> Response:
+    """Why it is waiting, if it is, and the timeline of its attempts, with one page of their spans."""
     runtime, (_, submission) = viewer.runtime, await viewer.submission(submission_id)
     if not (listed := await runtime.read(summaries.of_submissions, [submission.id])):
         raise no_such_submission()
-    attempts = await runtime.read(timelines.of_submission, submission)
+    attempts, span_count = await runtime.read(timelines.page, submission, status, offset, limit)
     own = sum((attempt.usage for attempt in attempts), Usage())
     held_up = await runtime.read(holdup, submission, runtime.app, runtime.settings)
     detail = present(
         holdup=held_up and wire.holdup(held_up),
         attempts=[wire.attempt_timeline(attempt) for attempt in attempts],
+        spanCount=span_count,
         usage=own.report(),
         totalUsage=(own + await runtime.read(usage.of_descendants, submission)).report(),
         traceId=submission.traceparent and submission.traceparent.split("-")[1],

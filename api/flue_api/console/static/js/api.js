@@ -30,9 +30,9 @@ export async function request(path, { method, query, body, tenant, signal, secre
   const headers = {
     ...(secret && { Authorization: `Bearer ${secret}` }),
     ...(tenant && { "Flue-Tenant": tenant }),
-    ...(body && { "Content-Type": "application/json" }),
+    ...(body !== undefined && { "Content-Type": "application/json" }),
   };
-  const options = { method, headers, signal, body: body && JSON.stringify(body), cache: "no-store" };
+  const options = { method, headers, signal, body: JSON.stringify(body), cache: "no-store" };
   const response = await fetch(ROOT + withQuery(path, query), options).catch(unreachable);
   if (response.ok) return response;
   if (response.status === 401 && secret === credential.get()) access.dispatchEvent(new Event("refused"));

@@ -7,4 +7,13 @@ export function parseJson(text) {
   );
 }
 
+/** For what a person has typed. */
+export function parseTyped(text) {
+  try {
+    return parseJson(text);
+  } catch (error) {
+    throw Object.assign(new Error("That is not valid JSON."), { details: error.message });
+  }
+}
+
 export const pretty = (value) => JSON.stringify(value ?? null, null, 2);

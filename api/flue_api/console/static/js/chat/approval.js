@@ -2,7 +2,7 @@
 
 import { post } from "../api.js";
 import { useIdentity } from "../identity.js";
-import { parseJson, pretty } from "../json.js";
+import { parseTyped, pretty } from "../json.js";
 import { html, useState } from "../ui.js";
 import { focusOnMount, useAction } from "../widgets/actions.js";
 import { Icon } from "../widgets/icon.js";
@@ -51,7 +51,7 @@ export function Approval({ request, at: { path, tenant, isReadOnly }, isGone, an
   const { readonly } = useIdentity();
   const [chosen, choose] = useState();
   const answer = useAction(async ({ approved, field }, text) => {
-    const body = { approved, ...(text && { [field]: field === "reason" ? text : parsed(text) }) };
+    const body = { approved, ...(text && { [field]: field === "reason" ? text : parseTyped(text) }) };
     const { by } = await post(`${path}/approvals/${encodeURIComponent(requestId ?? toolCallId)}`, {
       tenant,
       body,
@@ -132,12 +132,4 @@ function AnswerForm({ request, chosen, answer, onCancel }) {
       <button type="button" onClick=${onCancel}>Cancel</button>
     </div>
   </form>`;
-}
-
-function parsed(text) {
-  try {
-    return parseJson(text);
-  } catch (error) {
-    throw Object.assign(new Error("That is not valid JSON."), { details: error.message });
-  }
 }

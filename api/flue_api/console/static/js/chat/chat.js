@@ -1,7 +1,7 @@
 // A conversation as it happens, with the means to add to it and to stop it.
 
 import { post } from "../api.js";
-import { useIdentity } from "../identity.js";
+import { takesMessages, useIdentity } from "../identity.js";
 import { html } from "../ui.js";
 import { useAction } from "../widgets/actions.js";
 import { Icon } from "../widgets/icon.js";
@@ -32,7 +32,8 @@ export function Chat({ instance, submissions }) {
 
   function whyReadOnly() {
     if (!isServed) return `The agent ${agent} is no longer served, so this conversation is read-only.`;
-    if (!me.agents.some((each) => each.name === agent && each.hasModel)) return `${agent} takes no messages.`;
+    if (!me.agents.some((each) => each.name === agent && takesMessages(each)))
+      return `${agent} takes no messages.`;
     if (me.readonly) return "This credential can only read.";
   }
 

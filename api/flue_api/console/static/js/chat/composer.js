@@ -1,5 +1,6 @@
 // Where a message is written. The draft is kept until the server has confirmed it.
 
+import { useIdentity } from "../identity.js";
 import { randomName } from "../random.js";
 import { html, useRef, useState } from "../ui.js";
 import { useAction } from "../widgets/actions.js";
@@ -28,7 +29,9 @@ export function Composer({ draftName, agent, onSend, children }) {
   const [{ text, files, lostFiles }, change] = useDraft(draftName);
   const [objection, setObjection] = useState();
   const picker = useRef();
-  const isEmpty = !text.trim() && !files.length;
+  const isWorkflow = useIdentity().agents.some((each) => each.name === agent && each.isWorkflow);
+  // A workflow may need no input.
+  const isEmpty = !isWorkflow && !text.trim() && !files.length;
 
   function attach(chosen) {
     setObjection([...chosen].map(objectionTo).find(Boolean));
@@ -88,7 +91,7 @@ export function Composer({ draftName, agent, onSend, children }) {
     }
     <textarea
       aria-label="Message"
-      placeholder="Message ${agent}"
+      placeholder=${isWorkflow ? `Input for ${agent}, as JSON` : `Message ${agent}`}
       rows="2"
       dir="auto"
       value=${text}
@@ -111,7 +114,7 @@ export function Composer({ draftName, agent, onSend, children }) {
       <span class="grow"></span>
       ${children}
       <button class="primary" aria-disabled=${isEmpty || send.isRunning}>
-        <${Icon} name="send-horizontal" />Send
+        <${Icon} name="send-horizontal" />${isWorkflow ? "Run" : "Send"}
       </button>
     </div>
   </form>`;

@@ -1,8 +1,8 @@
 // A transcript's messages in reading order, with failures, queued messages and what is happening now.
 
-import { useResource } from "../resources.js";
 import { html } from "../ui.js";
 import { Empty } from "../widgets/states.js";
+import { Activity } from "./activity.js";
 import { useAnswered } from "./answers.js";
 import { Failure } from "./failure.js";
 import { Message } from "./message.js";
@@ -48,7 +48,9 @@ export function Messages({ instance, transcript, settlements, submissions, unset
           <p class="bubble" dir="auto">${preview || "…"}</p>
         </article>`,
     )}
-    <p class="activity">${unsettled[0] && html`<${Activity} submissionId=${unsettled[0].submissionId} />`}</p>`;
+    <div class="activity row">
+      ${unsettled[0] && html`<${Activity} submissionId=${unsettled[0].submissionId} instance=${instance} />`}
+    </div>`;
 }
 
 /**
@@ -78,12 +80,4 @@ function inReadingOrder(messages, settlements) {
     entries.push(reply);
   }
   return entries;
-}
-
-/** Says why nothing is coming, when the server knows. */
-function Activity({ submissionId }) {
-  const { data } = useResource(`/admin/submissions/${submissionId}`);
-  // The reply shows these two itself.
-  if (!data || data.outcome || ["approval", "postponed"].includes(data.holdup?.reason)) return null;
-  return html`<span class="spinner"></span>${data.holdup?.message ?? "Working…"}`;
 }

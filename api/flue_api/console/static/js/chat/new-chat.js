@@ -2,7 +2,7 @@
 
 import { get, post } from "../api.js";
 import { readablePath } from "../format.js";
-import { useIdentity } from "../identity.js";
+import { takesMessages, useIdentity } from "../identity.js";
 import { randomName } from "../random.js";
 import { usePolled } from "../resources.js";
 import { conversationLink, go, isId } from "../router.js";
@@ -15,7 +15,8 @@ import { useDraft } from "./drafts.js";
 /** The agents that can be talked to under `parent`, or at the root. */
 export const agentsUnder = (me, parent) =>
   me.agents.filter(
-    ({ hasModel, parents }) => hasModel && (parent ? parents.includes(parent.agent) : !parents.length),
+    (agent) =>
+      takesMessages(agent) && (parent ? agent.parents.includes(parent.agent) : !agent.parents.length),
   );
 
 export function NewChat({ query: { parent: uid } }) {
@@ -59,12 +60,13 @@ function Form({ parent }) {
   return html`<fieldset class="agents">
       <legend>${parent ? `Sub-agent of ${readablePath(parent.path)}` : "Agent"}</legend>
       ${agents.map(
-        ({ name, delegates }) =>
+        ({ name, delegates, isWorkflow }) =>
           html`<label class="card">
             <input type="radio" name="agent" checked=${name === agent}
               onChange=${() => change({ agent: name })} />
             <span>
               <strong><${Icon} name="bot" /> ${name}</strong>
+              ${isWorkflow && html`<small class="muted">Workflow</small>`}
               ${
                 delegates.length > 0 &&
                 html`<small class="muted">Delegates to ${delegates.join(", ")}</small>`

@@ -86,8 +86,16 @@ function Part({ part, call, instance }) {
     case "file":
       return html`<${Attachment} part=${part} at=${instance} />`;
     default:
-      return html`<${DataPart} part=${part} />`;
+      return html`<${part.type.startsWith("data-map-") ? MapProgress : DataPart} part=${part} />`;
   }
+}
+
+function MapProgress({ part: { type, data } }) {
+  const { total, done, failed } = data ?? {};
+  return html`<label class="check muted">
+    <progress max=${total} value=${done}></progress>
+    ${type.replace("data-map-", "")}: ${done} of ${total} done${failed > 0 && `, ${failed} failed`}
+  </label>`;
 }
 
 function ToolCall({ part, isAsking, answer, isParked }) {

@@ -60,7 +60,10 @@ function Attempt({ attempt, share, submissionId }) {
       <span class="clipped grow" title=${worker}><${Icon} name="server" /> ${worker}</span>
       ${usage.requests > 0 && html`<span class="unbroken">${spending(usage)}</span>`}
     </small>
-    ${spans.map((span) => html`<${Span} ...${{ span, share, submissionId }} />`)}`;
+    ${spans.map((span, at) => {
+      const key = `${at} ${span.name}`;
+      return html`<${Span} ...${{ key, span, share, submissionId }} />`;
+    })}`;
 }
 
 function Break({ attempt, next }) {

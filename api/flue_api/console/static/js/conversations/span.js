@@ -10,7 +10,7 @@ import { Icon } from "../widgets/icon.js";
 import { Loaded } from "../widgets/states.js";
 import { Value } from "../widgets/value.js";
 
-const ICONS = { model: "brain", tool: "wrench", step: "circle-check", wait: "hand" };
+const ICONS = { model: "brain", tool: "wrench", step: "circle-check", wait: "clock" };
 
 /** `share` gives a moment's place on the axis, from 0 to 1. */
 export function Span({ span, share, submissionId }) {

@@ -1,18 +1,21 @@
 // An instance's submissions, the newest first, each opening onto its attempts.
 
 import { get, post } from "../api.js";
+import { Holdup } from "../chat/activity.js";
 import { Failure } from "../chat/failure.js";
 import { cost, count, duration, plural, secondsBetween, spending } from "../format.js";
 import { useIdentity } from "../identity.js";
-import { useList, usePolled, useResource } from "../resources.js";
+import { useList, usePolled } from "../resources.js";
 import { isId } from "../router.js";
-import { html } from "../ui.js";
+import { html, useState } from "../ui.js";
 import { useAction } from "../widgets/actions.js";
 import { Disclosure } from "../widgets/disclosure.js";
 import { Icon } from "../widgets/icon.js";
-import { Badge, Countdown, FinishReason, Time } from "../widgets/labels.js";
+import { Badge, FinishReason, Time } from "../widgets/labels.js";
 import { ActionProblem, Empty, Listed, Loaded } from "../widgets/states.js";
 import { Attempts } from "./attempts.js";
+
+const SPANS_AT_ONCE = 100;
 
 /** The submission `opened` starts open, or else the newest message. */
 export function Timeline({ uid, submissions, opened }) {
@@ -52,12 +55,14 @@ export function Timeline({ uid, submissions, opened }) {
 }
 
 function Details({ listed }) {
-  const detail = useResource(`/admin/submissions/${listed.submissionId}`, {
-    every: listed.outcome ? 0 : 1000,
-  });
+  const [{ spanOffset, spanStatus }, setPage] = useState({ spanOffset: 0 });
+  const path = `/admin/submissions/${listed.submissionId}`;
+  const read = () => get(path, { query: { spanOffset, spanStatus, spanLimit: SPANS_AT_ONCE } });
+  const detail = usePolled(path, read, listed.outcome ? 0 : 1500, [spanOffset, spanStatus]);
   return html`<${Loaded} resource=${detail}>
     ${(submission) =>
       html`<${Figures} submission=${submission} />
+        <${SpanPages} total=${submission.spanCount} ...${{ spanOffset, spanStatus, setPage }} />
         <${Attempts} submission=${submission} />
         <${FinishReason} reason=${submission.finishReason} />
         <${CurrentState} submission=${submission} />
@@ -65,6 +70,26 @@ function Details({ listed }) {
           ${submission.submissionId}${submission.traceId && ` · trace ${submission.traceId}`}
         </small>`}
   <//>`;
+}
+
+/** A workflow can have thousands of spans. */
+function SpanPages({ total, spanOffset, spanStatus, setPage }) {
+  if (total <= SPANS_AT_ONCE && !spanStatus) return null;
+  const end = Math.min(total, spanOffset + SPANS_AT_ONCE);
+  const turn = (label, to) => {
+    const exists = to >= 0 && to < total;
+    return html`<button aria-disabled=${!exists}
+      onClick=${() => exists && setPage({ spanOffset: to, spanStatus })}>${label}</button>`;
+  };
+  return html`<div class="row">
+    ${turn("Earlier", spanOffset - SPANS_AT_ONCE)}${turn("Later", spanOffset + SPANS_AT_ONCE)}
+    <small class="muted grow">${Math.min(total, spanOffset + 1)} to ${end} of ${plural(total, "span")}</small>
+    <label class="check">
+      <input type="checkbox" checked=${Boolean(spanStatus)}
+        onChange=${({ target }) => setPage({ spanOffset: 0, spanStatus: target.checked ? "failed" : "" })} />
+      Only failed
+    </label>
+  </div>`;
 }
 
 function Figures({ submission: { admittedAt, settledAt, attempts, usage, totalUsage } }) {
@@ -96,7 +121,7 @@ function CurrentState({ submission }) {
   if (!holdup) return null;
   return html`<div class="notice warn">
       <${Icon} name="clock" />
-      <div>${holdup.message}${holdup.until && html` It goes on <${Countdown} to=${holdup.until} />.`}</div>
+      <div class="row"><${Holdup} holdup=${holdup} at=${submission} /></div>
       ${
         !readonly &&
         html`<button aria-disabled=${abort.isRunning} onClick=${() => abort.run()}>Abort</button>`

@@ -51,7 +51,8 @@ class GateRequest:
 class ApprovalRequest:
     """A tool call that waits for an answer, as `@agent.may_answer` is shown it."""
 
-    #: `approval`, `result` for a call that waits for one, or `interrupted` for one that a crash cut off.
+    #: `approval`; `result` for a call that waits for one; `interrupted` for one that a crash cut off; or
+    #: `event` for a `wait_for`, whose name is then the `tool_name`.
     kind: str
     tool_name: str
     input: Any

@@ -57,6 +57,10 @@ def key_reused(submission_id: str) -> Refusal:
     return Refusal(409, "submission_conflict", message, meta={"submissionId": submission_id})
 
 
+def event_key_reused() -> Refusal:
+    return Refusal(409, "event_conflict", "This idempotency key was already used for a different event.")
+
+
 def conversation_busy() -> Refusal:
     message = "The conversation is still working on an earlier message."
     return Refusal(409, "conversation_busy", message, "Send it again once that has settled.")

@@ -10,10 +10,12 @@ from flue_api.auth.targets import Target, may_reach
 from flue_api.edits import check_edit
 from flue_api.http.models import Wire
 from flue_workers import refusals
+from flue_workers.access import Caller
 from flue_workers.address import Address
 from flue_workers.conversation.encoding import Json, dumps, present
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.waits import Call, Wait
+from flue_workers.definition import Handler
 from flue_workers.engine.instance.hooks import allows
 from flue_workers.engine.instance.live_instance import LiveInstance
 from flue_workers.errors import Refusal
@@ -86,43 +88,59 @@ async def reachable(target: Target, waits: list[Wait]) -> list[Wait]:
     return [wait for wait, place in zip(waits, places, strict=True) if place and place not in barred]
 
 
+async def check_event(target: Target, instance: InstanceRow, name: str, body: Any) -> None:
+    """An event answers a `wait_for`, so a `may_answer` hook decides it too. With none, any writer may."""
+    if hooks := _hooks(target, target.address):
+        message = await target.runtime.read(_current_message, instance)
+        request = ApprovalRequest(
+            kind="event", tool_name=name, input=None, asked_by=message.caller.subject, metadata={}
+        )
+        await _ask_hooks(target, hooks, message, request, Answer(approved=True, result=body))
+
+
 async def _check(target: Target, asked: _Asked, answer: Json) -> None:
     """Raises `Refusal` unless this client may give this answer, and the answer fits."""
-    access, call, agents = target.access, asked.wait.call, target.runtime.app.agents
-    address = Address.parse(target.address.tenant, asked.wait.path)
-    # An agent's rule also covers the work that it hands to its children.
-    hooks = [
-        (each, hook)
-        for each in address.lineage()
-        if each.agent in agents and (hook := agents[each.agent].handlers.get("may_answer"))
-    ]
+    access, call, asked_by = target.access, asked.wait.call, asked.message.caller.subject
     if call.kind == "client":
         # The tool runs in the sender's own page, so its result is theirs to give and nobody else's.
-        if access.principal.subject != asked.message.caller.subject:
+        if access.principal.subject != asked_by:
             raise forbidden("Only whoever sent the message may answer a call to their front end's tool.")
         return
-    if not hooks:
+    address = Address.parse(target.address.tenant, asked.wait.path)
+    if not (hooks := _hooks(target, address)):
         _check_default(access, call, answer)
     answers.check_fits(call, answer)
     if "input" in answer:
-        check_edit(agents.get(address.agent), call, answer["input"])
+        check_edit(target.runtime.app.agents.get(address.agent), call, answer["input"])
     request = ApprovalRequest(
         kind=call.kind,
         tool_name=call.tool_name,
         input=call.input,
-        asked_by=asked.message.caller.subject,
+        asked_by=asked_by,
         metadata=call.metadata or {},
     )
-    for place, hook in hooks:
-        if (contents := await target.runtime.read(state.contents_at, place)) is None:
+    await _ask_hooks(target, hooks, asked.message, request, Answer(**answer))
+
+
+def _hooks(target: Target, address: Address) -> dict[Address, Handler]:
+    """The instance's and its ancestors', since an agent's rule also covers the work that it hands on."""
+    agents = target.runtime.app.agents
+    return {
+        each: hook
+        for each in address.lineage()
+        if each.agent in agents and (hook := agents[each.agent].handlers.get("may_answer"))
+    }
+
+
+async def _ask_hooks(
+    target: Target, hooks: dict[Address, Handler], message: Message, request: ApprovalRequest, answer: Answer
+) -> None:
+    for address, hook in hooks.items():
+        if (contents := await target.runtime.read(state.contents_at, address)) is None:
             raise refusals.no_such_request()
-        me = LiveInstance(
-            target.runtime, contents, caller=asked.message.caller, context=asked.message.context
-        )
-        if not await allows(hook, me, access.principal, request, Answer(**answer)):
-            raise forbidden(
-                "You may not give this answer to this request.", "The agent's may_answer refused it."
-            )
+        me = LiveInstance(target.runtime, contents, caller=message.caller, context=message.context)
+        if not await allows(hook, me, target.access.principal, request, answer):
+            raise forbidden("You may not give this answer.", "The agent's may_answer refused it.")
 
 
 def _check_default(access: Access, call: Call, answer: Json) -> None:
@@ -135,6 +153,13 @@ def _check_default(access: Access, call: Call, answer: Json) -> None:
 
 def _is_moot(answer: Json, earlier: Json | None) -> bool:
     return earlier is not None and not answer["approved"] and not earlier.get("approved")
+
+
+def _current_message(tx: Transaction, instance: InstanceRow) -> Message:
+    """The one being answered. An event that comes before any is taken to be for the owner's."""
+    if (current := submissions.oldest_unsettled(tx, instance)) is None:
+        return Message("", caller=Caller(instance.owner))
+    return Message.from_stored(submissions.message(tx, current.id))
 
 
 def _find_all(tx: Transaction, instance: InstanceRow, call_ids: list[str]) -> list[_Asked]:

@@ -112,11 +112,14 @@ class AsyncConversation:
         """Start a run and return its output, as JSON values. It raises as `ask` does."""
         return (await self._completed(await self.start(input, **options), timeout)).output
 
-    async def send_event(self, name: str, body: Any = None) -> bool:
-        """End one `wait_for(name)`. Return False if none has begun yet, in which case the event is kept."""
-        url = f"{self.url}/events/{segment(name)}"
-        # A repeat would end a second wait.
-        response = await self._transport.request("POST", url, body=to_jsonable_python(body), repeatable=False)
+    async def send_event(self, name: str, body: Any = None, *, idempotency_key: str | None = None) -> bool:
+        """End one `wait_for(name)`. Return False if it is kept for a later one, or was sent before."""
+        response = await self._transport.request(
+            "POST",
+            f"{self.url}/events/{segment(name)}",
+            body=to_jsonable_python(body),
+            idempotency_key=idempotency_key or uuid.uuid4().hex,
+        )
         return bool(response.json()["delivered"])
 
     async def wait(self, submission: Receipt | str, *, timeout: float | None = None) -> Reply:

@@ -36,6 +36,7 @@ class Transport:
         *,
         query: Mapping[str, str | int] | None = None,
         body: object = None,
+        idempotency_key: str | None = None,
         repeatable: bool = True,
         deadline: float = math.inf,
     ) -> httpx2.Response:
@@ -45,6 +46,8 @@ class Transport:
         )
         if self.subject is not None:
             headers["Flue-Subject"] = self.subject
+        if idempotency_key is not None:
+            headers["Idempotency-Key"] = idempotency_key
         content = None
         if body is not None:
             headers["Content-Type"] = "application/json"

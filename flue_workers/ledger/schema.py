@@ -295,8 +295,11 @@ events = Table(
     Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=True),
     _owner("instance_uid", "flue_instances.uid"),
     _required("name", Text),
-    _required("body", Text),
-    Index("flue_events_instance", "instance_uid"),
+    # A row is either an event that is kept, with a body, or the record of a key that was used.
+    Column("body", Text),
+    Column("idempotency_key", Text),
+    Column("digest", Text),
+    Index("flue_events_instance", "instance_uid", "idempotency_key"),
 )
 
 crons = Table(

@@ -93,6 +93,16 @@ async def order(me, page: Page = Page(order=1)):  # noqa: B008
     return [page.order, me.caller.subject, await me.wait_for("paid")]
 
 
+@app.workflow("claim")
+async def claim(me):
+    return await me.wait_for("verdict")
+
+
+@app.agents["claim"].may_answer
+async def not_their_own(me, caller, request, answer):
+    return (request.kind, request.tool_name) == ("event", "verdict") and caller.subject != request.asked_by
+
+
 @desk.callback
 async def remind(me, name):
     pass

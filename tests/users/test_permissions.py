@@ -109,3 +109,27 @@ async def test_rpc_methods_get_their_caller_and_validated_arguments(ada, sockets
             await client.call("book", *args)
     with pytest.raises(CallFailed, match="The server failed"):
         await client.call("uncheckable", {})
+
+
+def test_the_hook_decides_events_and_a_repeated_one_counts_once(ada, meg):
+    def send(chat, body, key):
+        return chat.request(
+            "POST", "/events/verdict", json=body, headers={"Idempotency-Key": key}
+        ).status_code
+
+    def output_of(receipt):
+        chat.wait(receipt)
+        return chat.parts("data-output")[0]["data"]
+
+    chat = ada.chat("claim")
+    first = chat.request("POST", json={}).json()
+    assert [send(who, "pay", "a") for who in (chat, mint(chat), meg.at(chat))] == [403, 403, 202]
+    assert output_of(first) == "pay"
+    assert [send(chat, "pay", "b"), send(meg.at(chat), "pay", "a"), send(meg.at(chat), "no", "a")] == [
+        403,
+        202,
+        409,
+    ]
+    second = chat.request("POST", json={}).json()
+    assert send(meg.at(chat), "no", "b") == 202
+    assert output_of(second) == "no"

@@ -1,5 +1,7 @@
 """Events that are sent to an instance from outside. Each ends one `wait_for`, even one that begins later."""
 
+import hashlib
+import json
 from typing import Any
 
 from sqlalchemy import bindparam, func, literal_column, select
@@ -18,15 +20,20 @@ from flue_workers.ledger.waits import waits
 #: How many events an instance holds that nothing has waited for yet.
 MOST_KEPT = 1000
 
-_OF_INSTANCE = events.c.instance_uid == bindparam("uid")
-_OLDEST = select(events.c.id).where(_OF_INSTANCE, events.c.name == bindparam("name")).order_by(events.c.id)
+_KEPT = (events.c.instance_uid == bindparam("uid")) & events.c.body.is_not(None)
+_OLDEST = select(events.c.id).where(_KEPT, events.c.name == bindparam("name")).order_by(events.c.id)
 _TAKE = Query(
     events.delete()
     .where(events.c.id == _OLDEST.limit(literal_column("1")).correlate(None).scalar_subquery())
     .returning(events.c.body)
 )
-_COUNT = Query(select(func.count().label("count")).where(_OF_INSTANCE))
-_FORGET = Query(events.delete().where(_OF_INSTANCE))
+_COUNT = Query(select(func.count().label("count")).where(_KEPT))
+_FORGET = Query(events.delete().where(_KEPT))
+_WITH_KEY = Query(
+    select(events.c.digest).where(
+        events.c.instance_uid == bindparam("uid"), events.c.idempotency_key == bindparam("key")
+    )
+)
 _of = schema.waits.c
 _WAITING = Query(
     waits.WAIT.where(_of.instance_uid == bindparam("uid"), waits.IS_OPEN, _of.kind == constant("event"))
@@ -35,9 +42,11 @@ _WAITING = Query(
 )
 
 
-def send(tx: Transaction, uid: str, name: str, body: Any, by: str | None) -> bool:
-    """Returns whether something was waiting for it. If not, it is kept."""
+def send(tx: Transaction, uid: str, name: str, body: Any, by: str | None, key: str | None = None) -> bool:
+    """Returns whether something was waiting for it. If not, it is kept, unless its `key` shows a repeat."""
     fence.hold(tx, uid)
+    if key is not None and _is_repeat(tx, uid, name, body, key):
+        return False
     waiting = (waits.wait_row(row) for row in tx.rows(_WAITING, uid=uid))
     if wait := next((each for each in waiting if each.call.tool_name == name), None):
         waits.record_answer(tx, wait, {"result": body}, by)
@@ -59,3 +68,13 @@ def forget(tx: Transaction, uid: str) -> None:
     """An event that a run did not take must not answer the next, which would be about something else."""
     if (instance := instances.lock(tx, uid)) and not instance.unsettled:
         tx.rows(_FORGET, uid=uid)
+
+
+def _is_repeat(tx: Transaction, uid: str, name: str, body: Any, key: str) -> bool:
+    """Records the key if it is new. It has a row of its own, so that it outlasts the event and its run."""
+    digest = hashlib.sha256(json.dumps([name, body], sort_keys=True).encode()).hexdigest()
+    if (earlier := tx.row(_WITH_KEY, uid=uid, key=key)) is None:
+        tx.insert(events, instance_uid=uid, name=name, idempotency_key=key, digest=digest)
+    elif earlier["digest"] != digest:
+        raise refusals.event_key_reused()
+    return earlier is not None

@@ -183,9 +183,9 @@ def _add_workflows() -> None:
             "instance_uid", sa.Text(), sa.ForeignKey("flue_instances.uid", ondelete="CASCADE"), nullable=False
         ),
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("body", sa.Text(), nullable=False),
+        *(sa.Column(name, sa.Text()) for name in ("body", "idempotency_key", "digest")),
     )
-    op.create_index("flue_events_instance", "flue_events", ["instance_uid"])
+    op.create_index("flue_events_instance", "flue_events", ["instance_uid", "idempotency_key"])
     op.create_table(
         "flue_crons",
         sa.Column("agent", sa.Text(), primary_key=True),

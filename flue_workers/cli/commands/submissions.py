@@ -1,3 +1,4 @@
+import textwrap
 from typing import Annotated, Any
 
 import typer
@@ -39,9 +40,11 @@ def list_submissions(
 
 @submissions.command()
 def why(submission_id: Id, url: api.Url = api.LOCAL_API) -> None:
-    """Say why a submission is waiting, or how it ended, and list its attempts."""
+    """Say why a submission is waiting, or how it ended and with what cause, and list its attempts."""
     found = api.ask(url, "GET", "submissions", submission_id)
-    print(printable(f"{found.get('outcome', found['status'])}: {_cause(found)}".removesuffix(": ")))
+    print(printable(f"{found.get('outcome', found['status'])}: {_summary(found)}".removesuffix(": ")))
+    if cause := found.get("cause"):
+        print(printable(textwrap.indent(_cause(cause), "  | ")))
     for each in found["attempts"]:
         line = f"  attempt {each['number']} on {each['worker']} from {each['startedAt']}"
         print(printable(f"{line}: {each.get('reason', 'running')}"))
@@ -60,6 +63,12 @@ def retry(submission_id: Id, url: api.Url = api.LOCAL_API) -> None:
     print(api.ask(url, "POST", "submissions", submission_id, "retry")["submissionId"])
 
 
-def _cause(found: dict[str, Any]) -> str:
-    cause = found.get("holdup") or found.get("error") or {}
-    return f"{cause.get('message', '')} {cause.get('details', '')}".strip()
+def _summary(found: dict[str, Any]) -> str:
+    reason = found.get("holdup") or found.get("error") or {}
+    return f"{reason.get('message', '')} {reason.get('details', '')}".strip()
+
+
+def _cause(cause: dict[str, Any]) -> str:
+    if traceback := cause.get("traceback"):
+        return str(traceback).rstrip()
+    return f"{cause.get('model') or cause['type']}: {cause['message']}"

@@ -22,7 +22,7 @@ _WIDEST_LAST_COLUMN = 60
 Url = Annotated[str, typer.Option(envvar="FLUE_URL", help="The API. Its credential comes from FLUE_TOKEN.")]
 Tenant = Annotated[str | None, typer.Option(help="Only this tenant.")]
 AgentName = Annotated[str | None, typer.Option(help="Only this agent.")]
-Search = Annotated[str | None, typer.Option(help="An id, or part of a path or of a message's start.")]
+Search = Annotated[str | None, typer.Option(help="An id, or words that were said or are in its name.")]
 Outcome = Annotated[str | None, typer.Option(help="completed, failed or aborted.")]
 Limit = Annotated[int, typer.Option(min=1, help="The most to list.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]

@@ -5,40 +5,45 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pydantic_ai import Agent
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from flue_workers import App, current
+from flue_workers import App, Instance, current
 from flue_workers.errors import Superseded
 from ops.chaos_run.evidence import HASTY_TIMEOUT
+
+_RING_AFTER = 0.5
 
 provider = OpenAIProvider(base_url=os.environ["MODEL_URL"], api_key="unused")
 agent = Agent(OpenAIChatModel("scripted", provider=provider))
 
 
-def _begin(tool: str, key: str) -> Callable[[str, float], str]:
-    """Log a new run. Returns a function that logs its later events, and gives the run's name."""
-    run, worker = secrets.token_hex(6), os.environ["CHAOS_PROCESS"]
-    line = {"tool": tool, "key": key, "run": run, "path": current().path, "worker": worker}
+class Log:
+    """One run of a tool or callback."""
 
-    def log(event: str, at: float) -> str:
+    def __init__(self, tool: str, key: str) -> None:
+        self.run = secrets.token_hex(6)
+        worker, path = os.environ["CHAOS_PROCESS"], current().path
+        self._line = {"tool": tool, "key": key, "run": self.run, "path": path, "worker": worker}
+        self("began")
+
+    def __call__(self, event: str, **more: object) -> str:
+        """Returns the run's name."""
+        line = {**self._line, "event": event, "at": time.time(), **more}
         with Path(os.environ["CHAOS_EFFECTS"]).open("ab", buffering=0) as effects:
-            effects.write(json.dumps({**line, "event": event, "at": at}).encode() + b"\n")
-        return run
-
-    log("began", time.time())
-    return log
+            effects.write(json.dumps(line).encode() + b"\n")
+        return self.run
 
 
 async def _work(tool: str, key: str, seconds: float) -> str:
-    log = _begin(tool, key)
+    log = Log(tool, key)
     await asyncio.sleep(seconds)
-    return log("ended", time.time())
+    return log("ended")
 
 
 @agent.tool_plain
@@ -56,7 +61,7 @@ async def look_up(key: str, seconds: float) -> str:
 @agent.tool_plain
 async def tally(key: str, seconds: float) -> str:
     """Writes state even when it is cancelled, so that only the fence can stop it."""
-    log = _begin("tally", key)
+    log = Log("tally", key)
     try:
         await asyncio.sleep(seconds)
     finally:
@@ -65,24 +70,61 @@ async def tally(key: str, seconds: float) -> str:
             async with current().edit_state() as state:
                 state["tally"] += 1
         except Superseded:
-            log("refused", tried_at)
+            log("refused", at=tried_at)
             raise
-        log("wrote", tried_at)
-    return log("ended", time.time())
+        log("wrote", at=tried_at)
+    return log("ended")
 
 
 @agent.tool_plain
 async def ignore(key: str, seconds: float) -> str:
     """Swallows cancellation."""
-    log, wake_at = _begin("ignore", key), time.monotonic() + seconds
+    log, wake_at = Log("ignore", key), time.monotonic() + seconds
     while time.monotonic() < wake_at:
         with suppress(asyncio.CancelledError):
             await asyncio.sleep(1)
-    return log("ended", time.time())
+    return log("ended")
+
+
+@agent.tool_plain
+async def remind(key: str, seconds: float, times: int) -> str:
+    """Schedules `ring`, to fire that many times."""
+    log, payload = Log("remind", key), {"key": key, "seconds": seconds, "times": times}
+    delay, every = (_RING_AFTER, None) if times == 1 else (None, _RING_AFTER)
+    await current().schedule("ring", payload, delay=delay, every=every)
+    return log("ended", value=times)
 
 
 app = App()
 # Attempts are plentiful, so that any failure of these two is a finding.
-app.agent("clerk", agent, state={"tally": 0}, delegates=["helper"], max_attempts=100)
+clerk = app.agent("clerk", agent, state={"tally": 0}, delegates=["helper"], max_attempts=100)
 app.agent("helper", agent, state={"tally": 0}, parents=["clerk"], max_attempts=100)
 app.agent("hasty", agent, timeout=HASTY_TIMEOUT, max_attempts=100)
+
+
+@clerk.callback
+async def ring(me: Instance, payload: dict[str, Any]) -> None:
+    """Takes a step, signs the state, and later writes again, even if it has been cancelled meanwhile."""
+    log, key = Log("ring", payload["key"]), payload["key"]
+    firing, stepped_by = await me.step("ring", lambda step_key: [step_key, log.run])
+    log("stepped", firing=firing, value=stepped_by)
+    async with me.edit_state() as state:
+        signatures = state.setdefault(key, {})
+        is_rerun, signatures[firing] = firing in signatures, log.run
+    log("signed", firing=firing)
+    try:
+        await asyncio.sleep(0 if is_rerun else payload["seconds"])
+    finally:
+        tried_at = time.time()
+        try:
+            async with me.edit_state() as state:
+                state["tally"] += 1
+        except Superseded:
+            log("refused", at=tried_at, firing=firing)
+            raise
+        log("wrote", at=tried_at, firing=firing, value=state[key][firing])
+    log("ended", firing=firing)
+    if len(signatures) >= payload["times"]:
+        for schedule in await me.schedules():
+            if schedule.payload == payload and schedule.every:
+                await me.cancel_schedule(schedule.id)

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from ops.chaos_run import reading
+from ops.chaos_run import reading, schedules
 from ops.chaos_run.evidence import HASTY_TIMEOUT, Effect, Evidence, Injected, Story
-from ops.chaos_run.fold import content, fold
+from ops.chaos_run.fold import Json, content, fold
 
 #: How late a timeout may settle. It allows for outages of both stores and of every worker, back to back.
 DEADLINE_SLACK = 45
+
+#: What may run more than once.
+RERUN = ("look_up", "ring")
 
 #: What can be found, and the guarantee that it breaks.
 FINDINGS = {
@@ -21,6 +24,7 @@ FINDINGS = {
     "stale write": "2",
     "gap or repeat in a stream": "3",
     "tool repeated": "4",
+    "step repeated": "4",
     "wrong tool result": "4",
     "text repeated or missing": "5",
     "deadline missed": "6",
@@ -50,13 +54,14 @@ def check(evidence: Evidence) -> list[Violation]:
             *_fencing(story, effects[story.path]),
             *_stream(story),
             *_results(story, effects[story.path], evidence.faults),
+            *schedules.check(story, effects[story.path]),
             *_delegation(story),
             *_text(story),
             *_deadline(story),
             *_deletion(story, evidence.effects),
         )
         violations += [Violation(finding, story.path, detail) for finding, detail in found]
-    began = [effect for effect in evidence.effects if effect.event == "began" and effect.tool != "look_up"]
+    began = [effect for effect in evidence.effects if effect.event == "began" and effect.tool not in RERUN]
     runs, paths = Counter(effect.key for effect in began), {effect.key: effect.path for effect in began}
     return violations + [
         Violation("tool repeated", paths[key], f"{key} ran {count} times")
@@ -115,8 +120,13 @@ def _fencing(story: Story, effects: list[Effect]) -> Found:
     for call, results in reading.calls(story):
         closed_at = min((reading.first_seen(story, result) for result in results), default=float("inf"))
         for effect in effects:
-            if effect.event == "wrote" and effect.key == call["input"].get("key") and effect.at > closed_at:
+            if _is_run_of(call, effect) and effect.event == "wrote" and effect.at > closed_at:
                 yield "stale write", f"{effect.key} wrote state after its call had been closed"
+
+
+def _is_run_of(call: Json, effect: Effect) -> bool:
+    """A callback shares its key with the call that scheduled it."""
+    return effect.tool != "ring" and effect.key == call["input"].get("key")
 
 
 def _stream(story: Story) -> Found:
@@ -135,7 +145,7 @@ def _stream(story: Story) -> Found:
 def _results(story: Story, effects: list[Effect], faults: list[Injected]) -> Found:
     is_over = story.deleted_at is None and not story.gave_up
     for call, results in reading.calls(story):
-        runs = [effect for effect in effects if effect.key == call["input"].get("key")]
+        runs = [effect for effect in effects if _is_run_of(call, effect)]
         if len(results) > 1 or (is_over and not results):
             yield "wrong tool result", f"{call['input']} has {len(results)} results"
         for result in results:

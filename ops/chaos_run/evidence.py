@@ -65,7 +65,7 @@ class Effect:
     """A line of the side-effect log."""
 
     #: `wrote` is dated from before the write was tried, and logged once the ledger has accepted it.
-    event: Literal["began", "wrote", "refused", "ended"]
+    event: Literal["began", "stepped", "signed", "wrote", "refused", "ended"]
     tool: str
     #: Names the call that a message asked for. `run` names one execution of it.
     key: str
@@ -73,6 +73,11 @@ class Effect:
     path: str
     worker: str
     at: float
+    #: For a callback, the key of its step, which all runs of one firing share.
+    firing: str = ""
+    #: For `stepped`, the run whose result the step gave. For a callback's `wrote`, the run that signed the
+    #: state last. For the `ended` of `remind`, how many firings it asked for.
+    value: str | int | None = None
 
 
 @dataclass

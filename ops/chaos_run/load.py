@@ -23,7 +23,7 @@ class Episode:
 
     def play(self) -> None:
         moves = {self.prompt: 8, self.tools: 4, self.join: 3, self.queue: 2, self.abort: 2}
-        moves |= {self.interrupt: 1, self.delegate: 1}
+        moves |= {self.interrupt: 1, self.delegate: 1, self.schedule: 2}
         for move in self._chance.choices(list(moves), list(moves.values()), k=self._chance.randint(1, 5)):
             move()
             self._user.wait()
@@ -62,6 +62,11 @@ class Episode:
     def delegate(self) -> None:
         self._send(self._words_after_delegating())
 
+    def schedule(self) -> None:
+        """Its callbacks run beside whatever the conversation does next, a deletion included."""
+        seconds, times = self._chance.choice([0, 0.8, 2]), self._chance.choice([1, 1, 3])
+        self._send(f"{self._words()} {self._call('remind', seconds=seconds, times=times)}")
+
     def delete(self) -> None:
         self._begin()
         self._user.delete(sockets=self._chance.choice([0, 2]))
@@ -89,6 +94,6 @@ class Episode:
         tasks = [f"tokens=2 {self._call('charge', seconds=0.2)}" for _ in range(self._chance.randint(1, 2))]
         return " ".join([self._words(), *(tool("delegate", agent="helper", task=task) for task in tasks)])
 
-    def _call(self, name: str, *, seconds: float) -> str:
+    def _call(self, name: str, **arguments: float) -> str:
         self._calls += 1
-        return tool(name, key=f"{self._user.story.path.rpartition('/')[2]}.{self._calls}", seconds=seconds)
+        return tool(name, key=f"{self._user.story.path.rpartition('/')[2]}.{self._calls}", **arguments)

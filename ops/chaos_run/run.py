@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from ops.chaos_run import schedules
 from ops.chaos_run.deployment import Deployment
 from ops.chaos_run.evidence import Evidence, Story
 from ops.chaos_run.faults import Injector, schedule
@@ -63,10 +64,20 @@ class Run:
         return self._user_of(story)
 
     def audit(self) -> Evidence:
+        self._wait_for_schedules()
         with ThreadPoolExecutor(_AUDITORS) as threads:
             list(threads.map(lambda story: self._user_of(story).audit(), self.evidence.stories))
         self.evidence.effects = self._deployment.effects()
         return self.evidence
+
+    def _wait_for_schedules(self) -> None:
+        """The checker finds those that do not finish."""
+        living = {story.path for story in self.evidence.stories if story.deleted_at is None}
+        deadline = time.monotonic() + self._plan.patience
+        while time.monotonic() < deadline:
+            if not schedules.unfinished([each for each in self._deployment.effects() if each.path in living]):
+                return
+            time.sleep(1)
 
     def _user_of(self, story: Story) -> User:
         chance = random.Random(f"replicas {self._plan.seed} {story.path}")

@@ -44,7 +44,9 @@ def _figures(evidence: Evidence) -> dict[str, str]:
     chunks = [chunk for story in everyone for chunk in story.chunks]
     resumed = sum(c.get("message", {}).get("signal") == {"tagName": "stream_continued"} for c in chunks)
     cut_off = sum("outcome is unknown" in chunk.get("errorText", "") for chunk in chunks)
-    began = [effect.key for effect in evidence.effects if effect.event == "began"]
+    began = [effect.key for effect in evidence.effects if effect.event == "began" and effect.tool != "ring"]
+    firings = [effect.firing for effect in evidence.effects if effect.event == "stepped"]
+    scheduled = sum((effect.tool, effect.event) == ("remind", "ended") for effect in evidence.effects)
     refused = sum(effect.event == "refused" for effect in evidence.effects)
     waits = sorted(max(0, reading.settled_at(each) - sent[each["submissionId"]].at) for each in settled) or [
         0
@@ -58,6 +60,7 @@ def _figures(evidence: Evidence) -> dict[str, str]:
         "Targets": _tally(fault.target.partition("-")[0] for fault in evidence.faults),
         "Recovery": f"{resumed} replies resumed, {refused} stale writes refused",
         "Tool runs": f"{len(began)}: {len(began) - len(set(began))} reruns, {cut_off} reported cut off",
+        "Schedules": f"{scheduled}: {len(set(firings))} firings, {len(firings) - len(set(firings))} reruns",
         "Time to settle": f"median {waits[len(waits) // 2]:.1f} s, longest {waits[-1]:.1f} s",
         "Deadlines": f"{len(overruns)}, the latest kept {max([0, *overruns]):.1f} s late",
     }

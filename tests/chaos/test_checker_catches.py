@@ -32,15 +32,20 @@ class Scene:
     def findings(self):
         return {(violation.finding, violation.path) for violation in check(self.run.audit())}
 
-    def thaw_a_superseded_tool(self):
+    def thaw_a_superseded_tool_and_callback(self):
         user, worker = self.run.user("clerk", "thawed"), self.deployment.processes["worker-1"]
+        scheduler = self.run.user("clerk", "rung")
         user.send(f"tokens=2 {tool('tally', key='tally', seconds=FOR_GOOD)}")
-        until(lambda: self.logged("tally", "began"))
-        self.deployment.start("worker-2")
+        scheduler.send(f"tokens=2 {tool('remind', key='alarm', seconds=FOR_GOOD, times=1)}")
+        scheduler.wait()
+        until(lambda: self.logged("tally", "began") and self.logged("alarm", "signed"))
         worker.freeze()
+        self.deployment.start("worker-2")
         user.wait()
+        until(lambda: len(self.logged("alarm", "wrote")) == 1)
         worker.thaw()
         until(lambda: self.logged("tally", "wrote", "refused"))
+        until(lambda: len(self.logged("alarm", "wrote", "refused")) == 2)
 
     def lose_a_task_message(self, *, patience):
         """A later message settles first, which shows that the deployment is not merely slow."""
@@ -82,8 +87,10 @@ def scene(*, without, lease=4):
 
 def test_the_checker_fails_without_the_fence_check():
     with scene(without="the_fence_check") as weakened:
-        weakened.thaw_a_superseded_tool()
-        assert ("stale write", "/agents/clerk/thawed") in weakened.findings()
+        weakened.thaw_a_superseded_tool_and_callback()
+        assert {
+            ("stale write", f"/agents/clerk/{name}") for name in ("thawed", "rung")
+        } <= weakened.findings()
 
 
 def test_the_checker_fails_without_the_resending_of_lost_messages():
@@ -103,5 +110,5 @@ def test_the_checker_passes_the_same_faults_with_nothing_taken_out():
     with scene(without="") as intact:
         intact.lose_a_task_message(patience=60)
         intact.kill_during_a_charge()
-        intact.thaw_a_superseded_tool()
+        intact.thaw_a_superseded_tool_and_callback()
         assert intact.findings() == set()

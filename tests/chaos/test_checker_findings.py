@@ -83,7 +83,27 @@ NOT_RUN = {
 }
 ABORTED = [*FIRST, *SECOND[:3], settled("b", "aborted")]
 
+
+def ringing(*runs, times=1):
+    """A schedule, and runs of its callback: each a firing, a run's name, and its events with their values."""
+    asked = replace(BEGAN, tool="remind", key="alarm", event="ended", value=times)
+    return [asked] + [
+        replace(asked, tool="ring", firing=firing, run=run, event=event, value=value)
+        for firing, run, events in runs
+        for event, value in {"began": None, **events}.items()
+    ]
+
+
+def whole(firing, run="one", **changes):
+    return firing, run, {"stepped": run, "wrote": run, "ended": None} | changes
+
+
+CUT_OFF = ("first", "one", {"stepped": "one"})
+
 SOUND = {
+    "a schedule that repeats": evidence(None, *ringing(whole("first"), whole("second"), times=2)),
+    "a callback's rerun": evidence(None, *ringing(CUT_OFF, whole("first", "two", stepped="one"))),
+    "a deletion before a callback ends": evidence(deleted(), *ringing(CUT_OFF, times=3)),
     "nothing wrong": evidence(),
     "an abort that was asked for": evidence(
         replace(story(ABORTED), sent=[Sent("a", "tokens=2", 0), Sent("b", "tokens=2", 0, may_abort=True)])
@@ -133,6 +153,13 @@ BROKEN = [
     ("stranded", evidence(story(FIRST))),
     ("stranded", evidence(story(gave_up="no settlement"))),
     ("stranded", evidence(delegating(SECOND[:-1]))),
+    ("step repeated", evidence(None, *ringing(CUT_OFF, whole("first", "two")))),
+    ("step repeated", evidence(None, *ringing(whole("first"), whole("second")))),
+    ("stale write", evidence(None, *ringing(whole("first", wrote="two")))),
+    ("stranded", evidence(None, *ringing())),
+    ("stranded", evidence(None, *ringing(CUT_OFF))),
+    ("stranded", evidence(None, *ringing(whole("first"), times=2))),
+    ("deletion undone", evidence(deleted(), *(replace(each, at=4) for each in ringing(whole("first"))))),
     ("surprise", evidence(surprises=["A request answered 500."])),
 ]
 

@@ -24,11 +24,12 @@ def main(
     minutes: Annotated[float, Option(min=0, help="Stop the load after this long, and fail.")] = 10,
     rate: Annotated[float, Option(min=1, help="The most messages a second.")] = Plan.rate,
     users: Annotated[int, Option(min=1, help="Conversations at once.")] = Plan.users,
+    longest: Annotated[float, Option(min=0, help="The most seconds that a fault lasts.")] = Plan.longest,
     keep: Annotated[Path | None, Option(help="Keep logs and evidence here, even after a pass.")] = None,
 ) -> None:
-    """Load two API replicas and three workers, break them and their stores, and check the guarantees."""
+    """Load two APIs and three workers, break them, their stores and the model, and check the guarantees."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    plan, began = Plan(seed, submissions, faults, minutes, rate, users), time.monotonic()
+    plan, began = Plan(seed, submissions, faults, minutes, rate, users, longest), time.monotonic()
     with Deployment() as deployment:
         try:
             deployment.start(*APIS, *WORKERS)

@@ -1,4 +1,4 @@
-"""Judges guarantees 1 to 7, and progress, from the evidence alone. It imports nothing of the product."""
+"""Judges the guarantees, and progress, from the evidence alone. It imports nothing of the product."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -6,11 +6,23 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ops.chaos_run import reading, schedules
-from ops.chaos_run.evidence import HASTY_TIMEOUT, Effect, Evidence, Injected, Story
+from ops.chaos_run.evidence import (
+    HASTY_TIMEOUT,
+    LASTING_CUT,
+    PROVIDER_OUTAGE,
+    Effect,
+    Evidence,
+    Injected,
+    Story,
+)
 from ops.chaos_run.fold import Json, content, fold
 
 #: How late a timeout may settle. It allows for outages of both stores and of every worker, back to back.
 DEADLINE_SLACK = 45
+#: How much of a lasting cut a submission may sit through, by the same allowance.
+CUT_SLACK = 45
+#: How long after a provider's outage a reply may still be waiting for its next try.
+LONGEST_BACKOFF = 45
 
 #: What may run more than once.
 RERUN = ("look_up", "ring")
@@ -29,6 +41,8 @@ FINDINGS = {
     "text repeated or missing": "5",
     "deadline missed": "6",
     "deletion undone": "7",
+    "failed": "9",
+    "held up by a cut": "9",
     "stranded": "progress",
     "surprise": "progress",
 }
@@ -58,6 +72,7 @@ def check(evidence: Evidence) -> list[Violation]:
             *_delegation(story),
             *_text(story),
             *_deadline(story),
+            *_cuts(story, evidence.faults),
             *_deletion(story, evidence.effects),
         )
         violations += [Violation(finding, story.path, detail) for finding, detail in found]
@@ -104,7 +119,7 @@ def _outcomes(story: Story) -> Found:
             if message and not message.may_abort:
                 yield "wrong outcome", f"{submission} was aborted unasked"
         elif error != "submission_timeout" or not _is_hasty(story):
-            yield "wrong outcome", f"{submission} failed: {settlement.get('error')}"
+            yield "failed", f"{submission} failed: {settlement.get('error')}"
 
 
 def _fencing(story: Story, effects: list[Effect]) -> Found:
@@ -221,6 +236,24 @@ def _deadline(story: Story) -> Found:
     for overrun in overruns(story):
         if overrun > DEADLINE_SLACK:
             yield "deadline missed", f"it settled {overrun:.0f} s late"
+
+
+def _cuts(story: Story, faults: list[Injected]) -> Found:
+    """Work must go round a process that is cut off from a store, and not wait until the cut is mended."""
+    cuts = [fault for fault in faults if fault.kind.startswith(LASTING_CUT)]
+    outages = [(each.began, each.ended + LONGEST_BACKOFF) for each in faults if each.kind == PROVIDER_OUTAGE]
+    sent_at = {each.id: each.at for each in story.sent}
+    for settlement in reading.settlements(story):
+        if (submission := settlement["submissionId"]) in sent_at:
+            wait = (sent_at[submission], reading.settled_at(settlement))
+            excused = sum(_overlap(wait, outage) for outage in outages)
+            for cut in cuts:
+                if (held := _overlap(wait, (cut.began, cut.ended))) - excused > CUT_SLACK:
+                    yield "held up by a cut", f"{submission} sat through {held:.0f} s of {cut.target}'s cut"
+
+
+def _overlap(one: tuple[float, float], other: tuple[float, float]) -> float:
+    return max(0, min(one[1], other[1]) - max(one[0], other[0]))
 
 
 def _deletion(story: Story, effects: list[Effect]) -> Found:

@@ -10,6 +10,8 @@ from ops.chaos_run.fold import Json
 
 #: The `timeout` of the agent named `hasty`.
 HASTY_TIMEOUT = 3
+#: The name of one kind of fault, and the start of the names of others.
+PROVIDER_OUTAGE, LASTING_CUT = "provider outage", "lasting cut"
 
 
 @dataclass

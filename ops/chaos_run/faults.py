@@ -1,5 +1,7 @@
 """The faults. Each breaks one thing, keeps it broken for a time, and mends it."""
 
+import itertools
+import math
 import random
 import signal
 import time
@@ -12,7 +14,7 @@ import psutil
 import redis
 
 from ops.chaos_run.deployment import APIS, PROXIED, WORKERS, Deployment
-from ops.chaos_run.evidence import Evidence, Injected
+from ops.chaos_run.evidence import LASTING_CUT, PROVIDER_OUTAGE, Evidence, Injected
 
 Breaker = Callable[[Deployment, str], Iterator[None]]
 
@@ -71,6 +73,32 @@ def drop_connections(deployment: Deployment, target: str) -> Iterator[None]:
     yield
 
 
+def swap_roles(deployment: Deployment, _: str) -> Iterator[None]:
+    deployment.swap_redis_roles()
+    yield
+
+
+def promote_a_standby(deployment: Deployment, _: str) -> Iterator[None]:
+    standby = deployment.start_standby()
+    yield
+    deployment.promote(standby)
+
+
+def provider_outage(deployment: Deployment, _: str) -> Iterator[None]:
+    """Replies under way are cut off, and new requests get the errors that providers give on a bad day."""
+    errors = itertools.cycle([(529, {}), (503, {}), (429, {"Retry-After": "2"}), (500, {})])
+
+    def fail(_: object) -> tuple[int, object, dict[str, str]]:
+        status, headers = next(errors)
+        return status, {"error": {"message": "Try again later."}}, headers
+
+    deployment.failing_model.answer = fail
+    deployment.model_proxy.point_at(deployment.failing_model.url)
+    deployment.model_proxy.drop_connections()
+    yield
+    deployment.model_proxy.point_at(deployment.model.url)
+
+
 def _through_proxy(store: str, action: str) -> Breaker:
     def breaker(deployment: Deployment, target: str) -> Iterator[None]:
         getattr(deployment.proxies[target, store], action)()
@@ -87,6 +115,8 @@ class Kind(NamedTuple):
     #: The longest that it lasts. Workers are frozen and cut off for both less and more than their lease.
     seconds: float
     weight: int
+    #: The shortest that it lasts, as a share of `seconds`.
+    least: float = 0.3
 
 
 KINDS = (
@@ -106,6 +136,13 @@ KINDS = (
     Kind("cut off from PostgreSQL", _through_proxy("postgres", "cut"), PROXIED, 6, 2),
     Kind("cut off from Redis", _through_proxy("redis", "cut"), PROXIED, 6, 2),
     Kind("lose PostgreSQL's answers", _through_proxy("postgres", "swallow_replies"), PROXIED, 2, 2),
+    Kind("silence PostgreSQL's connections", _through_proxy("postgres", "silence"), PROXIED, 0, 1),
+    Kind("silence Redis's connections", _through_proxy("redis", "silence"), PROXIED, 0, 1),
+    Kind(f"{LASTING_CUT} from PostgreSQL", _through_proxy("postgres", "cut"), ("worker-1",), 60, 1, least=1),
+    Kind(f"{LASTING_CUT} from Redis", _through_proxy("redis", "cut"), PROXIED, 60, 1, least=1),
+    Kind("swap roles", swap_roles, ("redis",), 0, 2),
+    Kind("promote a standby", promote_a_standby, ("postgres",), 5, 2),
+    Kind(PROVIDER_OUTAGE, provider_outage, ("model",), 60, 1, least=1),
 )
 
 
@@ -115,14 +152,14 @@ class Fault(NamedTuple):
     seconds: float
 
 
-def schedule(seed: int, count: int) -> list[Fault]:
+def schedule(seed: int, count: int, longest: float = math.inf) -> list[Fault]:
     """Kinds are dealt from a shuffled deck, so that a long run has all of them in proportion."""
     chance, deck = random.Random(f"faults {seed}"), [kind for kind in KINDS for _ in range(kind.weight)]
     kinds: list[Kind] = []
     while len(kinds) < count:
         kinds += chance.sample(deck, len(deck))
     return [
-        Fault(kind, chance.choice(kind.targets), kind.seconds * chance.uniform(0.3, 1))
+        Fault(kind, chance.choice(kind.targets), min(kind.seconds * chance.uniform(kind.least, 1), longest))
         for kind in kinds[:count]
     ]
 
@@ -132,7 +169,7 @@ class Injector:
 
     def __init__(self, deployment: Deployment, evidence: Evidence) -> None:
         self._deployment, self._evidence = deployment, evidence
-        self._lanes = {target: ThreadPoolExecutor(1) for target in (*APIS, *WORKERS, "redis", "postgres")}
+        self._lanes = {target: ThreadPoolExecutor(1) for kind in KINDS for target in kind.targets}
         self._started: list[Future[None]] = []
 
     @property

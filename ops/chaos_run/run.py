@@ -30,8 +30,10 @@ class Plan:
     #: The most messages a second, and the most conversations at once.
     rate: float = 32
     users: int = 64
-    #: The seconds after which a wait counts as stranded.
-    patience: float = 90
+    #: The most seconds that a fault lasts.
+    longest: float = 60
+    #: The seconds after which a wait counts as stranded. It allows for two provider outages in a row.
+    patience: float = 180
 
 
 class TimeIsUp(Exception):
@@ -43,7 +45,7 @@ class Run:
         self.evidence = Evidence()
         self._plan, self._deployment = plan, deployment
         self._injector = Injector(deployment, self.evidence)
-        self._faults = schedule(plan.seed, plan.faults)
+        self._faults = schedule(plan.seed, plan.faults, plan.longest)
         self._numbers = itertools.count()
         self._turn = threading.Lock()
         self._turns = 0

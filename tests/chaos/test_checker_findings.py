@@ -99,8 +99,15 @@ def whole(firing, run="one", **changes):
 
 
 CUT_OFF = ("first", "one", {"stepped": "one"})
+SLOW = story([*FIRST[:-1], settled("a", at="1970-01-01T00:01:05+00:00")], "a")
+CUT, OUTAGE = (
+    Injected("lasting cut from Redis", "worker-1", 1, 61),
+    Injected("provider outage", "model", 0, 60),
+)
 
 SOUND = {
+    "work that went round a cut": evidence(faults=[CUT]),
+    "a wait for the provider during a cut": evidence(SLOW, faults=[CUT, OUTAGE]),
     "a schedule that repeats": evidence(None, *ringing(whole("first"), whole("second"), times=2)),
     "a callback's rerun": evidence(None, *ringing(CUT_OFF, whole("first", "two", stepped="one"))),
     "a deletion before a callback ends": evidence(deleted(), *ringing(CUT_OFF, times=3)),
@@ -125,7 +132,7 @@ BROKEN = [
     ("settled twice", evidence(story(sent="a"))),
     ("out of order", evidence(story(sent="ba"))),
     ("wrong outcome", evidence(story(ABORTED))),
-    ("wrong outcome", evidence(story([*ABORTED[:-1], settled("b", "failed", "submission_timeout")]))),
+    ("failed", evidence(story([*ABORTED[:-1], settled("b", "failed", "submission_timeout")]))),
     ("stale write", evidence(story([*FIRST, started("a"), *SECOND]))),
     ("stale write", evidence(None, replace(BEGAN, event="wrote", at=SHOWN_AT + 1))),
     ("gap or repeat in a stream", evidence(story(seen=story().seen[:2] + story().seen[3:]))),
@@ -160,6 +167,7 @@ BROKEN = [
     ("stranded", evidence(None, *ringing(CUT_OFF))),
     ("stranded", evidence(None, *ringing(whole("first"), times=2))),
     ("deletion undone", evidence(deleted(), *(replace(each, at=4) for each in ringing(whole("first"))))),
+    ("held up by a cut", evidence(SLOW, faults=[CUT])),
     ("surprise", evidence(surprises=["A request answered 500."])),
 ]
 

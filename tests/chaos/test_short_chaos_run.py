@@ -9,8 +9,8 @@ from tests.support import ROOT
 
 @pytest.mark.timeout(420)
 def test_a_short_chaos_run_breaks_no_guarantee(tmp_path):
-    options = f"--seed 1 --submissions 120 --faults 8 --minutes 4 --users 12 --rate 12 --keep {tmp_path}"
-    command = [sys.executable, "-m", "ops.chaos_run", *options.split()]
+    options = "--seed 1 --submissions 120 --faults 8 --minutes 4 --users 12 --rate 12 --longest 6"
+    command = [sys.executable, "-m", "ops.chaos_run", *options.split(), "--keep", tmp_path]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0 and "PASSED" in run.stdout, run.stdout + run.stderr
 

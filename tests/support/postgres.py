@@ -54,9 +54,10 @@ class PostgresServer(StoreServer):
         sessions = f"pg_stat_activity WHERE datname = '{urlsplit(url).path[1:]}'"
         query(self.url(), f"SELECT pg_terminate_backend(pid) FROM {sessions}")
 
-    def standby(self):
+    def standby(self, port=None):
         """Start a streaming replica, and wait until this server's commits wait for it. Close it yourself."""
         replica = PostgresServer(**{**self._settings, "fsync": self._settings["fsync"] == "on"})
+        replica.port = port or replica.port
         replica._password, replica._settings["port"] = self._password, replica.port
         name = f"standby_{replica.port}"
         replica._settings["cluster_name"] = name
@@ -67,6 +68,8 @@ class PostgresServer(StoreServer):
             self._configure("synchronous_standby_names", name)
             in_step = "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync' AND state = 'streaming'"
             until(lambda: query(self.url(), in_step), "the standby to catch up")
+            # Once this commit is answered, the standby has all those from before the setting too.
+            query(self.url(), "SELECT pg_logical_emit_message(true, 'standby', '')::text")
         except BaseException:
             replica.close()
             raise

@@ -24,10 +24,10 @@ agent = Agent(OpenAIChatModel("scripted", provider=provider))
 
 
 class Log:
-    """One run of a tool or callback."""
+    """One run of a tool, a callback or a workflow."""
 
     def __init__(self, tool: str, key: str) -> None:
-        self.run = secrets.token_hex(6)
+        self.key, self.run = key, secrets.token_hex(6)
         worker, path = os.environ["CHAOS_PROCESS"], current().path
         self._line = {"tool": tool, "key": key, "run": self.run, "path": path, "worker": worker}
         self("began")
@@ -102,19 +102,30 @@ app.agent("helper", agent, state={"tally": 0}, parents=["clerk"], max_attempts=1
 app.agent("hasty", agent, timeout=HASTY_TIMEOUT, max_attempts=100)
 
 
-@clerk.callback
-async def ring(me: Instance, payload: dict[str, Any]) -> None:
-    """Takes a step, signs the state, and later writes again, even if it has been cancelled meanwhile."""
-    log, key = Log("ring", payload["key"]), payload["key"]
-    firing, stepped_by = await me.step("ring", lambda step_key: [step_key, log.run])
+async def _step_and_count(me: Instance, name: str, log: Log) -> str:
+    """Takes a step and makes an edit, each of which must happen once. Returns the step's key."""
+    firing, stepped_by = await me.step(name, lambda step_key: [step_key, log.run])
     log("stepped", firing=firing, value=stepped_by)
     async with me.edit_state() as state:
-        signatures = state.setdefault(key, {})
-        is_rerun, signatures[firing] = firing in signatures, log.run
-    log("signed", firing=firing)
-    try:
-        await asyncio.sleep(0 if is_rerun else payload["seconds"])
-    finally:
+        counts = state.setdefault(log.key, {})
+        counts[firing] = counts.get(firing, 0) + 1
+    log("counted", firing=firing, value=counts[firing])
+    return str(firing)
+
+
+@clerk.callback
+async def ring(me: Instance, payload: dict[str, Any]) -> None:
+    """Signs the state, and later writes again, even if it has been cancelled meanwhile."""
+    log = Log("ring", payload["key"])
+    firing = await _step_and_count(me, "ring", log)
+
+    async def sign(_: str) -> bool:
+        async with me.edit_state() as state:
+            is_rerun, state[firing] = firing in state, log.run
+        log("signed", firing=firing)
+        return is_rerun
+
+    async def write(_: str) -> int:
         tried_at = time.time()
         try:
             async with me.edit_state() as state:
@@ -122,9 +133,29 @@ async def ring(me: Instance, payload: dict[str, Any]) -> None:
         except Superseded:
             log("refused", at=tried_at, firing=firing)
             raise
-        log("wrote", at=tried_at, firing=firing, value=state[key][firing])
+        log("wrote", at=tried_at, firing=firing, value=state[firing])
+        return len(state[log.key])
+
+    # These steps are named after the run, so that a rerun makes its own and only the fence can stop them.
+    is_rerun = await me.step(f"sign {log.run}", sign)
+    try:
+        await asyncio.sleep(0 if is_rerun else payload["seconds"])
+    finally:
+        firings = await me.step(f"write {log.run}", write)
     log("ended", firing=firing)
-    if len(signatures) >= payload["times"]:
+    if firings >= payload["times"]:
         for schedule in await me.schedules():
             if schedule.payload == payload and schedule.every:
                 await me.cancel_schedule(schedule.id)
+
+
+@app.workflow("flow", max_attempts=100)
+async def flow(me: Instance, tasks: dict[str, str]) -> dict[str, Any]:
+    """Gives each child's words, and the event that it was sent."""
+    log = Log("flow", me.name)
+    await _step_and_count(me, "first", log)
+    answers, _ = await asyncio.gather(me.map("helper", tasks, concurrency=2), me.sleep("nap", 0.5))
+    await _step_and_count(me, "middle", log)
+    event = await me.wait_for("go")
+    await _step_and_count(me, "last", log)
+    return {"answers": {name: str(answer).split() for name, answer in answers.items()}, "event": event}

@@ -1,11 +1,10 @@
 """Judges the guarantees, and progress, from the evidence alone. It imports nothing of the product."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from ops.chaos_run import reading, schedules
+from ops.chaos_run import reading, replays
 from ops.chaos_run.evidence import (
     HASTY_TIMEOUT,
     LASTING_CUT,
@@ -16,6 +15,7 @@ from ops.chaos_run.evidence import (
     Story,
 )
 from ops.chaos_run.fold import Json, content, fold
+from ops.chaos_run.replays import Found
 
 #: How late a timeout may settle. It allows for outages of both stores and of every worker, back to back.
 DEADLINE_SLACK = 45
@@ -25,7 +25,7 @@ CUT_SLACK = 45
 LONGEST_BACKOFF = 45
 
 #: What may run more than once.
-RERUN = ("look_up", "ring")
+RERUN = ("look_up", "ring", "flow")
 
 #: What can be found, and the guarantee that it breaks.
 FINDINGS = {
@@ -47,8 +47,6 @@ FINDINGS = {
     "surprise": "progress",
 }
 
-Found = Iterator[tuple[str, str]]
-
 
 class Violation(NamedTuple):
     finding: str
@@ -68,7 +66,7 @@ def check(evidence: Evidence) -> list[Violation]:
             *_fencing(story, effects[story.path]),
             *_stream(story),
             *_results(story, effects[story.path], evidence.faults),
-            *schedules.check(story, effects[story.path]),
+            *replays.check(story, effects[story.path]),
             *_delegation(story),
             *_text(story),
             *_deadline(story),
@@ -187,7 +185,7 @@ def _was_held_up(run: Effect, since: float, faults: list[Injected]) -> bool:
 
 
 def _delegation(story: Story) -> Found:
-    if story.replay is None:
+    if story.replay is None or story.is_workflow:
         return
     delegations = [
         (call, results) for call, results in reading.calls(story) if call["toolName"] == "delegate"
@@ -207,7 +205,7 @@ def _delegation(story: Story) -> Found:
 def _text(story: Story) -> Found:
     """The model says w0, w1 and so on, from where its history ends. So words paid twice are shown twice."""
     outcomes = {chunk["submissionId"]: chunk for chunk in reading.settlements(story)}
-    turns = reading.turns(story)
+    turns = [] if story.is_workflow else reading.turns(story)
     for turn, following in zip(turns, [*turns[1:], None], strict=False):
         settlement, expected = outcomes.get(turn.submission, {}), turn.expected()
         next_reply = (

@@ -58,6 +58,10 @@ class Story:
     children: list["Story"] = field(default_factory=list)
 
     @property
+    def is_workflow(self) -> bool:
+        return self.path.rpartition("/")[0] == "/agents/flow"
+
+    @property
     def chunks(self) -> list[Json]:
         return self.replay or [seen.chunk for seen in self.seen]
 
@@ -67,7 +71,7 @@ class Effect:
     """A line of the side-effect log."""
 
     #: `wrote` is dated from before the write was tried, and logged once the ledger has accepted it.
-    event: Literal["began", "stepped", "signed", "wrote", "refused", "ended"]
+    event: Literal["began", "stepped", "counted", "signed", "wrote", "refused", "ended"]
     tool: str
     #: Names the call that a message asked for. `run` names one execution of it.
     key: str
@@ -75,10 +79,10 @@ class Effect:
     path: str
     worker: str
     at: float
-    #: For a callback, the key of its step, which all runs of one firing share.
+    #: The key of a step, which all runs of one firing or workflow share.
     firing: str = ""
-    #: For `stepped`, the run whose result the step gave. For a callback's `wrote`, the run that signed the
-    #: state last. For the `ended` of `remind`, how many firings it asked for.
+    #: For `stepped`, the run whose result the step gave. For `counted`, how often the edit has been made.
+    #: For a callback's `wrote`, the run that signed last. For `remind`'s `ended`, the firings asked for.
     value: str | int | None = None
 
 

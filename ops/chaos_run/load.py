@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 from collections.abc import Callable
 
 from ops.chaos_run.user import User
@@ -32,6 +33,24 @@ class Episode:
 
     def outstay_the_deadline(self) -> None:
         self._send(f"tokens=2 {self._call('ignore', seconds=600)}")
+        self._user.wait()
+
+    def flow(self) -> None:
+        """A workflow's run. Its event comes before it waits, or after, or it is ended first."""
+        tasks = {
+            f"t{n}": f"tokens=2 {self._call('charge', seconds=0.2)}"
+            for n in range(self._chance.randint(1, 4))
+        }
+        self._send(json.dumps(tasks, separators=(",", ":")))
+        time.sleep(self._chance.choice([0, 0.5, 3]))
+        ending = self._chance.choices(["event", "abort", "delete"], [8, 1, 1])[0]
+        if ending == "delete":
+            self._user.delete()
+            return
+        if ending == "abort":
+            self._user.abort()
+        else:
+            self._user.send_event("go", {"to": self._user.story.path})
         self._user.wait()
 
     def prompt(self) -> None:

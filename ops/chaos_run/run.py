@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from ops.chaos_run import schedules
+from ops.chaos_run import replays
 from ops.chaos_run.deployment import Deployment
 from ops.chaos_run.evidence import Evidence, Story
 from ops.chaos_run.faults import Injector, schedule
@@ -18,6 +18,7 @@ from ops.chaos_run.wire import GaveUp, Wire
 _AUDITORS = 4
 #: One conversation in this many outstays its deadline, which costs its worker a process.
 _HASTY_ONE_IN = 100
+_WORKFLOW_ONE_IN = 10
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,9 @@ class Run:
         living = {story.path for story in self.evidence.stories if story.deleted_at is None}
         deadline = time.monotonic() + self._plan.patience
         while time.monotonic() < deadline:
-            if not schedules.unfinished([each for each in self._deployment.effects() if each.path in living]):
+            if not replays.unfinished_schedules(
+                [each for each in self._deployment.effects() if each.path in living]
+            ):
                 return
             time.sleep(1)
 
@@ -92,12 +95,13 @@ class Run:
             self._turns < self._plan.submissions or self._injector.is_busy
         ):
             number = next(self._numbers)
-            is_hasty = number % _HASTY_ONE_IN == 1
-            user = self.user("hasty" if is_hasty else "clerk", f"c{number}")
+            user = self.user(agent := _agent_of(number), f"c{number}")
             episode = Episode(user, random.Random(f"load {self._plan.seed} {number}"), self._take_turn)
             try:
                 try:
-                    episode.outstay_the_deadline() if is_hasty else episode.play()
+                    {"clerk": episode.play, "hasty": episode.outstay_the_deadline, "flow": episode.flow}[
+                        agent
+                    ]()
                 except TimeIsUp:
                     if user.story.sent:
                         user.wait()
@@ -118,3 +122,9 @@ class Run:
             ):
                 self._injector.start(self._faults.pop(0))
         time.sleep(max(0, due_at - now))
+
+
+def _agent_of(number: int) -> str:
+    if number % _HASTY_ONE_IN == 1:
+        return "hasty"
+    return "flow" if number % _WORKFLOW_ONE_IN == 2 else "clerk"

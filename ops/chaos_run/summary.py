@@ -44,8 +44,16 @@ def _figures(evidence: Evidence) -> dict[str, str]:
     chunks = [chunk for story in everyone for chunk in story.chunks]
     resumed = sum(c.get("message", {}).get("signal") == {"tagName": "stream_continued"} for c in chunks)
     cut_off = sum("outcome is unknown" in chunk.get("errorText", "") for chunk in chunks)
-    began = [effect.key for effect in evidence.effects if effect.event == "began" and effect.tool != "ring"]
-    firings = [effect.firing for effect in evidence.effects if effect.event == "stepped"]
+    began = [
+        effect.key
+        for effect in evidence.effects
+        if effect.event == "began" and effect.tool not in ("ring", "flow")
+    ]
+    firings = [
+        effect.firing for effect in evidence.effects if (effect.tool, effect.event) == ("ring", "stepped")
+    ]
+    flows = [story for story in roots if story.is_workflow]
+    flow_runs = sum((effect.tool, effect.event) == ("flow", "began") for effect in evidence.effects)
     scheduled = sum((effect.tool, effect.event) == ("remind", "ended") for effect in evidence.effects)
     refused = sum(effect.event == "refused" for effect in evidence.effects)
     waits = sorted(max(0, reading.settled_at(each) - sent[each["submissionId"]].at) for each in settled) or [
@@ -54,13 +62,14 @@ def _figures(evidence: Evidence) -> dict[str, str]:
     overruns = [overrun for story in roots for overrun in checker.overruns(story)]
     return {
         "Submissions": f"{len(sent)}: {_tally(fate.removeprefix('submission_') for fate in fates)}",
-        "Conversations": f"{len(roots)}, with {joined} joins and {len(everyone) - len(roots)} delegations",
+        "Conversations": f"{len(roots)}, with {joined} joins and {len(everyone) - len(roots)} children",
         "Deletions": f"{len(deleted)}, with {sum(len(story.sockets) for story in deleted)} sockets open",
         "Faults": f"{len(evidence.faults)}: {_tally(fault.kind for fault in evidence.faults)}",
         "Targets": _tally(fault.target.partition("-")[0] for fault in evidence.faults),
         "Recovery": f"{resumed} replies resumed, {refused} stale writes refused",
         "Tool runs": f"{len(began)}: {len(began) - len(set(began))} reruns, {cut_off} reported cut off",
         "Schedules": f"{scheduled}: {len(set(firings))} firings, {len(firings) - len(set(firings))} reruns",
+        "Workflows": f"{len(flows)}: {sum(len(each.children) for each in flows)} children, {flow_runs} plays",
         "Time to settle": f"median {waits[len(waits) // 2]:.1f} s, longest {waits[-1]:.1f} s",
         "Deadlines": f"{len(overruns)}, the latest kept {max([0, *overruns]):.1f} s late",
     }

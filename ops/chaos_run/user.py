@@ -31,6 +31,9 @@ class User:
         self.story.sent.append(Sent(receipt["submissionId"], body, time.time()))
         return self.story.sent[-1]
 
+    def send_event(self, name: str, body: Json) -> None:
+        self._expect(202, "POST", f"/events/{name}", body)
+
     def abort(self) -> None:
         self._allow_abort()
         self._expect(200, "POST", "/abort")
@@ -68,7 +71,7 @@ class User:
             if page.is_up_to_date and offset != snapshot.offset:
                 snapshot = self._expect(200, "GET", "")
                 story.snapshot = snapshot.body
-        if any(chunk.get("toolName") == "delegate" for chunk in story.replay):
+        if story.is_workflow or any(chunk.get("toolName") == "delegate" for chunk in story.replay):
             story.children = [
                 Story(row["path"]) for row in self._expect(200, "GET", "/children").body["children"]
             ]

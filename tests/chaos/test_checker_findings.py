@@ -98,6 +98,16 @@ def whole(firing, run="one", **changes):
     return firing, run, {"stepped": run, "wrote": run, "ended": None} | changes
 
 
+def flowing(answer=("w0", "w1"), children=(SECOND,)):
+    path, asked = "/agents/flow/one", message("a")
+    body = asked["message"]["parts"][0]["text"] = '{"t0": "tokens=2"}'
+    output = {"answers": {"t0": list(answer)}, "event": {"to": path}}
+    shown = {"type": "data-part", "messageId": "a", "name": "output", "data": output}
+    run = story([asked, started("a"), shown, settled("a")], "", path)
+    below = [story(each, "", f"{path}/sub/helper/t0") for each in children]
+    return replace(run, sent=[Sent("a", body, at=0)], children=below)
+
+
 CUT_OFF = ("first", "one", {"stepped": "one"})
 SLOW = story([*FIRST[:-1], settled("a", at="1970-01-01T00:01:05+00:00")], "a")
 CUT, OUTAGE = (
@@ -106,6 +116,7 @@ CUT, OUTAGE = (
 )
 
 SOUND = {
+    "a workflow": evidence(flowing()),
     "work that went round a cut": evidence(faults=[CUT]),
     "a wait for the provider during a cut": evidence(SLOW, faults=[CUT, OUTAGE]),
     "a schedule that repeats": evidence(None, *ringing(whole("first"), whole("second"), times=2)),
@@ -168,6 +179,9 @@ BROKEN = [
     ("stranded", evidence(None, *ringing(whole("first"), times=2))),
     ("deletion undone", evidence(deleted(), *(replace(each, at=4) for each in ringing(whole("first"))))),
     ("held up by a cut", evidence(SLOW, faults=[CUT])),
+    ("step repeated", evidence(None, *ringing(whole("first", counted=2)))),
+    ("step repeated", evidence(flowing(children=(SECOND, SECOND)))),
+    ("wrong tool result", evidence(flowing(answer=["w0"]))),
     ("surprise", evidence(surprises=["A request answered 500."])),
 ]
 

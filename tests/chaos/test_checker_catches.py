@@ -82,7 +82,10 @@ def scene(*, without, lease=4):
     options = {"WITHOUT": without, "FLUE_LEASE": str(lease)}
     with Deployment("tests.chaos.weakened_app:app", apis=("api-1",), **options) as deployment:
         deployment.start("api-1", "worker-1")
-        yield Scene(deployment)
+        try:
+            yield Scene(deployment)
+        finally:
+            print(*(process.log() for process in deployment.processes.values()))  # Shown if the test fails.
 
 
 def test_the_checker_fails_without_the_fence_check():

@@ -20,7 +20,14 @@ def without_resending():
 
 def without_recording_tool_calls():
     note = StreamWriter.note
-    StreamWriter.note = lambda writer, record: None if record["type"] == "started" else note(writer, record)
+
+    def note_starts_only_in_memory(writer, record):
+        if record["type"] == "started":
+            writer.memory.extend([record])
+        else:
+            note(writer, record)
+
+    StreamWriter.note = note_starts_only_in_memory
 
 
 if safeguard := os.environ["WITHOUT"]:

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flue_workers.open_files import raise_open_file_limit
-from ops.benchmarks import capacity, report
+from ops.benchmarks import capacity, fairness, report, workflows
 from ops.benchmarks.library import library
 from ops.benchmarks.peers.catalogue import PEERS
 from ops.benchmarks.side_by_side import BENCHMARKS, side_by_side
 from ops.benchmarks.systems import OURS, Bench, bench_with_model
 
-_ALONE = capacity.BENCHMARKS | {"library": library}
+_ALONE = capacity.BENCHMARKS | fairness.BENCHMARKS | workflows.BENCHMARKS | {"library": library}
 
 
 def _runs(bench: Bench, options: argparse.Namespace) -> Iterator[report.Run]:

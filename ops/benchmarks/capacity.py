@@ -6,13 +6,13 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import aiohttp
 import psutil
 
 from flue_workers.app import App
 from flue_workers.engine.dispatch.drive import drive_pass
 from flue_workers.engine.runtime import Runtime
 from flue_workers.settings import Settings
+from ops.benchmarks.load import bulk
 from ops.benchmarks.load.measure import measure
 from ops.benchmarks.load.resources import cpu_seconds, pss_mb
 from ops.benchmarks.load.scenarios import latency
@@ -27,12 +27,13 @@ SLOTS = 10
 _IDLE_SECONDS = 30
 _PASSES = 2000
 
-# Copies one real conversation's rows a million times, each with its own ids.
+# The columns of each table that hold an id.
 _COPIES = {
     "flue_instances": ("uid", "address_key", "path"),
     "flue_submissions": ("id", "instance_uid"),
     "flue_attempts": ("submission_id",),
     "flue_batches": ("instance_uid",),
+    "flue_waits": ("id", "submission_id", "instance_uid"),
 }
 
 
@@ -51,7 +52,7 @@ def idle(bench: Bench) -> Iterator[Report]:
 def waiting(bench: Bench) -> Iterator[Report]:
     with bench.ours() as system:
         empty = pss_mb(system.pids)
-        asyncio.run(_send(system, WAITING, "first_ms=300000 tag=waiting"))
+        asyncio.run(bulk.send(system, WAITING, bulk.message("first_ms=300000 tag=waiting")))
         until(
             lambda: _running(system) == WAITING and bench.model_calls("waiting")["open"] >= WAITING,
             "them all",
@@ -68,22 +69,22 @@ def waiting(bench: Bench) -> Iterator[Report]:
 def old_ledger(bench: Bench) -> Iterator[Report]:
     """Both deployments stay up and are measured in turn, so that drift in the machine's speed hits both."""
     with bench.ours() as empty, bench.ours() as old:
-        asyncio.run(_send(old, 1, "tokens=3", settle=True))
-        _multiply(old.cluster.database_url)
+        asyncio.run(bulk.complete(old, 1, "tokens=3"))
+        multiply(old, SETTLED)
         for _ in range(3):
             for name, system in (("empty", empty), ("old", old)):
                 report = measure(system, latency, 200)
-                yield report | {"ledger": name, "drive_pass_ms": asyncio.run(_idle_pass_ms(system))}
+                yield report | {"ledger": name, "drive_pass_ms": asyncio.run(idle_pass_ms(system))}
 
 
 def scaling(bench: Bench) -> Iterator[Report]:
     """Replies take a second and cost little CPU, so slots are the limit."""
     for workers in (1, 2, 4):
         with bench.ours(workers, "--processes", "1", "--slots", str(SLOTS)) as system:
-            asyncio.run(_send(system, SLOTS * workers, "tokens=1", settle=True))
+            asyncio.run(bulk.complete(system, SLOTS * workers, "tokens=1"))
             count = 15 * SLOTS * workers
             psutil.cpu_percent()  # Starts the interval that the next call reports on.
-            asyncio.run(_send(system, count, "first_ms=1000 tokens=1", settle=True))
+            asyncio.run(bulk.complete(system, count, "first_ms=1000 tokens=1"))
             busy = psutil.cpu_percent()
             newest = f"""
                 SELECT admitted_at, started_at, settled_at
@@ -99,45 +100,26 @@ def scaling(bench: Bench) -> Iterator[Report]:
             }
 
 
-async def _send(system: System, count: int, body: str, *, settle: bool = False) -> None:
-    batch = time.time_ns()
-    async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=16), raise_for_status=True
-    ) as session:
-
-        async def send(number: int) -> None:
-            url = f"{system.url}/agents/probe/{batch}-{number}"
-            async with session.post(url, json={"kind": "user", "body": body}) as response:
-                await response.read()
-
-        await asyncio.gather(*map(send, range(count)))
-    unfinished = "SELECT count(*) FROM flue_submissions WHERE outcome IS DISTINCT FROM 'completed'"
-    while settle and (await asyncio.to_thread(query, system.cluster.database_url, unfinished))[0][0]:
-        if time.time_ns() - batch > 120e9:
-            raise SystemExit("Some submissions did not complete.")
-        await asyncio.sleep(0.5)
-
-
 def _running(system: System) -> int:
-    return int(
-        query(system.cluster.database_url, "SELECT count(*) FROM flue_attempts WHERE ended_at IS NULL")[0][0]
-    )
+    return int(bulk.value(system, "SELECT count(*) FROM flue_attempts WHERE ended_at IS NULL"))
 
 
-def _multiply(database_url: str) -> None:
+def multiply(system: System, count: int) -> None:
+    """Copy the rows of the ledger's one conversation until there are that many, each with its own ids."""
+    database_url = system.cluster.database_url
     for table, unique in _COPIES.items():
         listing = f"SELECT column_name FROM information_schema.columns WHERE table_name = '{table}'"
         # Notes would add gigabytes to write, and nothing to any index.
         columns = [row[0] for row in query(database_url, listing) if row[0] != "notes"]
         values = [f"{name} || '-' || copy" if name in unique else f'"{name}"' for name in columns]
         names = ", ".join(f'"{name}"' for name in columns)
-        copies = f"SELECT {', '.join(values)} FROM generate_series(2, {SETTLED}) copy, {table}"
+        copies = f"SELECT {', '.join(values)} FROM generate_series(2, {count}) copy, {table}"
         query(database_url, f"INSERT INTO {table} ({names}) {copies}")
     for statement in ("VACUUM ANALYZE", "CHECKPOINT"):
         query(database_url, statement)
 
 
-async def _idle_pass_ms(system: System) -> float:
+async def idle_pass_ms(system: System) -> float:
     runtime = Runtime(
         App(), Settings(database_url=system.cluster.database_url, redis_url=system.cluster.redis_url)
     )

@@ -34,6 +34,8 @@ TAIL_300 = Figure("Tail read at turn 300, ms", "long", lambda run: run["marks"][
 MEMORY = Figure("Peak memory at 100 streams, MiB", "streams-100", lambda run: run["peak_pss_mb"])
 RESTART = Figure("Next token after a kill and a restart, s", "restart", lambda run: run["next_token_s"])
 FAILOVER = Figure("Next token after a kill, beside a replica, s", "failover", lambda run: run["next_token_s"])
+STEPS_1 = Figure("Steps a second, one run", "steps-1", lambda run: run["steps_per_s"])
+STEPS_64 = Figure("Steps a second, 64 runs", "steps-64", lambda run: run["steps_per_s"])
 CHARTED = (THROUGHPUT, FIRST_TOKEN, STREAM_CPU, TOKEN_GAP)
 FIGURES = (
     *CHARTED,
@@ -46,6 +48,8 @@ FIGURES = (
     MEMORY,
     RESTART,
     FAILOVER,
+    STEPS_1,
+    STEPS_64,
 )
 
 

@@ -14,6 +14,7 @@ from ops.benchmarks.peers.catalogue import PEERS, Peer
 from tests.support import ROOT, Cluster, PostgresServer, Process, RedisServer, free_port, http
 
 OURS = "flue-workers"
+PROBE_APP, FULL_APP = "examples/probe.py", "ops/benchmarks/app.py"
 
 
 @dataclass
@@ -57,18 +58,20 @@ class Bench:
         return dict(http.get(self.model_url.removesuffix("/v1") + "/calls", params={"tag": tag}).json())
 
     @contextmanager
-    def start(self, name: str) -> Iterator[System]:
+    def start(self, name: str, app: str = PROBE_APP) -> Iterator[System]:
         """`name` is this project's, a peer's, or the folder of another checkout of this project."""
         checkout = ROOT if name == OURS else Path(name)
-        with self._peer(PEERS[name]) if name in PEERS else self.ours(checkout=checkout) as system:
+        with self._peer(PEERS[name]) if name in PEERS else self.ours(checkout=checkout, app=app) as system:
             yield system
 
     @contextmanager
-    def ours(self, workers: int = 1, *worker_options: str, checkout: Path = ROOT) -> Iterator[System]:
+    def ours(
+        self, workers: int = 1, *worker_options: str, checkout: Path = ROOT, app: str = PROBE_APP
+    ) -> Iterator[System]:
         with self._stores(postgres=True, redis=True) as (cluster, stores):
             # Another checkout's source runs on this interpreter and these libraries, so only it differs.
             cluster.env |= {"PYTHONPATH": f"{checkout}:{checkout / 'api'}", "FLUE_PROCESSES": None}
-            cluster.app = checkout / "examples/probe.py"
+            cluster.app = checkout / app
             # As at every start but the first. A process that migrates keeps 20 MB of Alembic loaded.
             cluster.run("migrate", exec=True)
             system = System(cluster, partial(_launch_ours, cluster, workers, worker_options), stores)

@@ -118,6 +118,16 @@ async def turn(conversation: str, submission: str, prompt: str) -> None:
     await DBOS.write_stream_async(STREAM, [settled])
 
 
+@DBOS.step()
+async def one() -> int:
+    return 1
+
+
+@DBOS.workflow()
+async def steps(count: int) -> int:
+    return sum([await one() for _ in range(count)])
+
+
 @asynccontextmanager
 async def lifespan(_: FastAPI) -> AsyncIterator[None]:
     async with pool:
@@ -149,6 +159,12 @@ async def admit(conversation: str, message: Message) -> Response:
         await DBOS.enqueue_workflow_async(QUEUE, turn, conversation, submission, message.body)
     DBOS.wake_queue(QUEUE)  # Do not wait for the next poll.
     return protocol.receipt(submission, f"{submission}_{0:016}")
+
+
+@app.post("/agents/steps/{name}/run")
+async def run_steps(name: str, body: Json) -> Json:
+    """The workflow runs here and not through a queue, which is DBOS's quickest way."""
+    return {"output": await steps(body["input"])}
 
 
 async def updates(conversation: str, offset: str, wait_s: float) -> Updates:

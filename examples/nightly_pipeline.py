@@ -59,5 +59,7 @@ async def triage(me: Instance) -> Report:
     except TimeoutError:
         note = "Nobody reviewed these."
     summary = await me.ask("writer", "summary", {"invoices": invoices, "note": note})
+    lines = [f"- {name}: {each.supplier}, {each.cents / 100:.2f}" for name, each in invoices.items()]
+    await me.attach("\n".join([summary, "", *lines]), filename="report.md")
     cents = sum(each.cents for each in invoices.values())
     return Report(documents=len(documents), failed=failed, cents=cents, summary=summary)

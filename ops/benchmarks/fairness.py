@@ -45,7 +45,8 @@ def callbacks(bench: Bench) -> Iterator[Json]:
 def schedules(bench: Bench) -> Iterator[Json]:
     """How late callbacks start when all fall due together."""
     started = """
-        SELECT started_at FROM flue_attempts JOIN flue_submissions ON id = submission_id WHERE kind = 'callback'
+        SELECT started_at FROM flue_attempts JOIN flue_submissions ON id = submission_id
+        WHERE kind = 'callback'
     """
 
     async def fire(system: System) -> float:

@@ -8,7 +8,7 @@ from flue_workers.app import App
 from flue_workers.definition import AgentDefinition
 from flue_workers.errors import InstanceDeleted, Refusal, RpcError, SubmissionFailed, Superseded
 from flue_workers.handlers import Answer, ApprovalRequest, GateRequest, RpcStream, Socket
-from flue_workers.instance import Child, Instance, Schedule, current
+from flue_workers.instance import Child, File, Instance, Schedule, current
 from flue_workers.jwt_login import JwtLogin
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "ApprovalRequest",
     "Caller",
     "Child",
+    "File",
     "GateRequest",
     "Instance",
     "InstanceDeleted",

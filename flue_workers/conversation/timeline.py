@@ -76,16 +76,31 @@ def add_spans(attempts: Sequence[Attempt], batches: Iterable[tuple[int, Batch]])
                 span.status, span.ended_at = "interrupted", max(attempt.ended_at, span.started_at)
 
 
+def request_number(notes: Sequence[Json], submission_id: str, request: int) -> int | None:
+    """Where a submission's request comes among all the requests in its instance's `notes`."""
+    earlier, first = 0, None
+    for note in notes:
+        if first is None and note["type"] == "input" and note["submissionId"] == submission_id:
+            first = earlier
+        elif first is not None and note["type"] == "closed":
+            break
+        earlier += note["type"] == "request"
+    return first + request if first is not None and first + request < earlier else None
+
+
 class _Fold:
     def __init__(self, attempt: Attempt) -> None:
         self._tool_names: dict[str, str] = {}
         #: The open model response may be an earlier attempt's, since its successor is what closes it.
         self._response: tuple[Attempt, Span] | None = None
+        self._requests: list[Span] = []
         self.take_over(attempt)
 
     def take_over(self, attempt: Attempt) -> None:
         self._attempt, self._clock = attempt, attempt.started_at
         self._tools: dict[str, Span] = {}
+        #: Requests that have been noted, and whose responses have yet to begin.
+        self._unanswered: list[Span] = []
 
     def apply(self, batch: Batch) -> None:
         spending = [note for note in batch.notes if note["type"] == "usage"]
@@ -93,12 +108,13 @@ class _Fold:
             # A request that is no part of the reply, such as the compaction before one.
             self._attempt.usage += Usage(**spending.pop(0)["usage"])
         was_cut = any(note["type"] == "partial" for note in batch.notes)
+        for note in batch.notes:
+            if note["type"] in ("request", "request_failed"):
+                self._note_request(note)
         for chunk in batch.chunks:
             match chunk["type"]:
                 case "message-started":
-                    span = Span("model", "", self._clock, first_token_at=self._advance(chunk))
-                    self._attempt.spans.append(span)
-                    self._response = self._attempt, span
+                    self._begin_response(chunk)
                 case "message-completed":
                     self._end_response(chunk, spending.pop(0) if spending else None, was_cut)
                     was_cut = False
@@ -114,18 +130,42 @@ class _Fold:
                 self._attempt.spans.append(span)
             elif note["type"] == "deferred" and (asked := self._tools.pop(note["toolCallId"], None)):
                 asked.status, asked.ended_at = "waiting", self._attempt.ended_at
+            elif note["type"] == "result" and "cause" in note:
+                for span in self._attempt.spans:
+                    if span.call_id == note["toolCallId"]:
+                        span.cause = note["cause"]
+
+    def _note_request(self, note: Json) -> None:
+        if note["type"] == "request":
+            started_at = max(note["startedAt"], self._attempt.started_at)
+            self._requests.append(Span("model", note["model"], started_at, request=len(self._requests)))
+            self._attempt.spans.append(self._requests[-1])
+            self._unanswered += [] if "cause" in note else self._requests[-1:]
+        if "cause" in note:
+            span = self._requests[-1]
+            span.status, span.ended_at = "failed", max(note["endedAt"], span.started_at)
+            span.cause, span.retry_at = note["cause"], note.get("retryAt")
+
+    def _begin_response(self, chunk: Json) -> None:
+        if self._unanswered:
+            span = self._unanswered.pop(0)
+        else:
+            # The first release noted no requests.
+            self._attempt.spans.append(span := Span("model", "", self._clock))
+        span.first_token_at = max(self._advance(chunk), span.started_at)
+        self._response = self._attempt, span
 
     def _end_response(self, chunk: Json, spent: Json | None, was_cut: bool) -> None:
         if self._response is None:
             return
         (owner, span), self._response = self._response, None
         if spent is not None:
-            span.name, span.usage = spent["model"], Usage(**spent["usage"])
+            span.name, span.usage = spent["model"] or span.name, Usage(**spent["usage"])
             owner.usage += span.usage
-        elif owner is self._attempt and not was_cut:
+        elif owner is self._attempt and span.request is None and not was_cut:
             # A workflow opens and closes a reply without asking any model.
             owner.spans.remove(span)
-        if owner is self._attempt:
+        if owner is self._attempt and span.status != "failed":
             span.status, span.ended_at = "interrupted" if was_cut else "completed", self._advance(chunk)
 
     def _end_tool(self, chunk: Json) -> None:

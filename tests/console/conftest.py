@@ -57,6 +57,12 @@ def chat(cluster, key):
 
 
 @pytest.fixture
+def another(cluster, key):
+    """Makes more conversations in the same tenant."""
+    return lambda name, agent="clerk": Conversation.at(cluster.url, agent, name, token=key["key"])
+
+
+@pytest.fixture
 def visit(page, cluster, key):
     """Open a place in the console, signed in with the tenant's key unless given another secret."""
 

@@ -8,7 +8,7 @@ from pydantic_ai.exceptions import CallDeferred
 from flue_workers import App, current
 from tests.support.refunds import Verdict, clerk, model
 
-courier = Agent(model)
+courier = Agent(model, instructions="Deliver parcels.")
 
 
 @courier.tool_plain
@@ -28,11 +28,23 @@ async def plan_round() -> None:
     await current().schedule("drive_round", None, delay=0)
 
 
+@courier.tool_plain
+async def weigh(parcel: str) -> int:
+    return {"P-1": 3}[parcel]
+
+
+@courier.tool_plain
+async def label() -> None:
+    await current().attach(b"<svg onload='alert(1)'/>", filename="label.svg", media_type="image/svg+xml")
+
+
 app = App()
 app.agent("clerk", clerk, delegates=["helper"])
 app.agent("helper", clerk, parents=["clerk"])
 depot = app.agent("courier", courier)
 app.agent("judge", Agent(model, output_type=Verdict))
+app.agent("hasty", clerk, approval_timeout=0.5)
+app.agent("broken", Agent(model, instructions=lambda: {}["tone"]))
 team = app.agent("team", state={})
 member = app.agent("member", state={"visits": 0}, parents=["team", "member"])
 

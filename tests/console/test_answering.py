@@ -16,14 +16,9 @@ from tests.console.using import (
     reply,
     reply_text,
 )
-from tests.support import Conversation, until, words
+from tests.support import until, words
 
 THREE_REFUNDS = " ".join(f'tool=refund:{{"amount":{amount}}}' for amount in (1, 2, 3))
-
-
-@pytest.fixture
-def another(cluster, key):
-    return lambda name, agent="clerk": Conversation.at(cluster.url, agent, name, token=key["key"])
 
 
 def cards(page):

@@ -133,6 +133,9 @@ def test_stop_ends_the_reply_and_what_is_queued_behind_it(page, visit, chat, tag
     expect(page.get_by_role("article", name="Queued")).to_have_text("And another thing")
     button(page, "Stop").click()
     expect(page.get_by_text("The submission was aborted.")).to_have_count(2)
+    expect(page.get_by_role("article", name="User").last).to_have_text(
+        re.compile("And another thing.*not answered")
+    )
     expect(button(page, "Stop")).to_be_hidden()
     assert chat.wait(receipt)["outcome"] == "aborted"
 
@@ -143,15 +146,17 @@ def test_attachments_go_both_ways_with_the_credential(page, visit):
         [
             {"name": "dot.png", "mimeType": "image/png", "buffer": PIXEL},
             {"name": "bill.pdf", "mimeType": "application/pdf", "buffer": b"%PDF-1.4"},
-            {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"notes"},
+            {"name": "notes.csv", "mimeType": "text/csv", "buffer": b"a,b"},
+            {"name": "blank.txt", "mimeType": "text/plain", "buffer": b""},
         ]
     )
-    expect(page.get_by_role("alert")).to_have_text("notes.txt is not an image or a PDF.")
+    expect(page.get_by_role("alert")).to_have_text("blank.txt is empty.")
     say(page, "tokens=1")
     expect(page.get_by_role("img", name="dot.png")).to_have_js_property("naturalWidth", 1)
     with page.expect_download() as saved:
         page.get_by_role("button", name="bill.pdf").click()
     assert Path(saved.value.path()).read_bytes() == b"%PDF-1.4"
+    expect(page.get_by_role("button", name="notes.csv")).to_be_visible()
 
 
 def test_a_call_is_approved_with_every_digit_of_its_edited_input(page, visit, chat):
@@ -168,6 +173,11 @@ def test_a_call_is_approved_with_every_digit_of_its_edited_input(page, visit, ch
     button(card, "Approve").click()
     expect(reply_text(page)).to_have_text(words(3))
     expect(page.get_by_role("article", name="refund is closed")).to_contain_text("Edited and approved")
+    call_row = reply(page).locator("details")
+    call_row.click()
+    expect(call_row).to_contain_text(
+        re.compile(rf"edited.*by key.*{large - 2}.*before the edit.*{large}", re.S)
+    )
     assert chat.tools()[0]["output"] == f"refunded {large - 2}"
 
 

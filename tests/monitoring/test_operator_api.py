@@ -309,3 +309,39 @@ def test_the_operator_sees_what_every_tenant_has_spent(operator, tenant, new_ten
 )
 def test_bad_input_is_refused(operator, path):
     assert operator.request("GET", path).status_code == 400
+
+
+def test_the_timeline_has_each_request_with_what_it_sent_and_why_it_failed(tenant, tag):
+    chat = tenant.chat()
+    chat.ask("An earlier message")
+    receipt = chat.send(f"fail=503:1 cut=1:2 tag={tag}")
+    chat.wait(receipt)
+    detail = checked(models.SubmissionDetail, tenant.submission(receipt))
+    refused, dropped, answered = [span for attempt in detail["attempts"] for span in attempt["spans"]]
+    assert [(each["request"], each["status"]) for each in (refused, dropped, answered)] == [
+        (0, "failed"),
+        (1, "failed"),
+        (2, "completed"),
+    ]
+    assert (refused["cause"]["status"], refused["name"], "firstTokenAt" in refused) == (503, "gpt-4o", False)
+    assert dropped["firstTokenAt"] <= dropped["endedAt"] <= dropped["retryAt"]
+
+    path = f"submissions/{receipt['submissionId']}/requests"
+    sent = checked(models.SentRequest, tenant.get(f"{path}/0"))
+    said = [part["content"] for message in sent["messages"] for part in message["parts"]]
+    assert said == ["An earlier message", words(3), f"fail=503:1 cut=1:2 tag={tag}"]
+    assert "refund" in [tool["name"] for tool in sent["tools"]]
+    chat.ask("A later message")
+    assert tenant.request("GET", f"{path}/3").status_code == 404
+
+
+def test_a_cause_is_shown_to_the_tenant_and_never_to_its_user(tenant):
+    chat, as_user = tenant.chat(), {"Flue-Subject": "ada"}
+    receipt = chat.request("POST", json={"kind": "user", "body": "fail=401"}, headers=as_user).json()
+    chat.wait(receipt)
+    (group,) = tenant.get("failures")["groups"]
+    assert (group["cause"]["status"], group["cause"]["model"]) == (401, "gpt-4o")
+    assert tenant.submission(receipt)["cause"] == group["cause"]
+    one = f"submissions/{receipt['submissionId']}"
+    for path in ("failures", one, f"{one}/requests/0", f"instances/{receipt['uid']}/export"):
+        assert tenant.request("GET", path, as_user).status_code == 403

@@ -50,7 +50,15 @@ BODIES = {
 }
 OWNER = "ada"
 #: Path parameters that the caller makes up. Any other names something that one tenant owns.
-CHOSEN = {"agent": "shop", "name": "front", "chat_id": "any", "leaf": "any", "event": "any", "subject": OWNER}
+CHOSEN = {
+    "agent": "shop",
+    "name": "front",
+    "chat_id": "any",
+    "leaf": "any",
+    "number": 0,
+    "event": "any",
+    "subject": OWNER,
+}
 #: These serve any credential, each with what is its own.
 FOR_EVERYONE = ("/conversations",)
 

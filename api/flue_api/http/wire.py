@@ -60,6 +60,7 @@ def listed_submission(summary: SubmissionSummary) -> Json:
         kind=submission.kind,
         subject=submission.subject,
         cause=summary.cause,
+        finishReason=submission.finish_reason,
         dismissedAt=summary.dismissed_at and timestamp(summary.dismissed_at),
         tenant=submission.tenant,
         agent=submission.agent,

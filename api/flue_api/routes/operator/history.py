@@ -4,7 +4,8 @@ import base64
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Path, Query, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from flue_api.auth.targets import guarded_router, stored_id
@@ -12,13 +13,14 @@ from flue_api.http.downloads import file_response
 from flue_api.http.models import HistoryPage, Snapshot
 from flue_api.http.responses import SAFETY_HEADERS, json_response
 from flue_api.routes.operator.instances import contents_of
-from flue_api.routes.operator.models import Export
+from flue_api.routes.operator.models import Export, SentRequest
 from flue_api.routes.operator.viewers import AsViewer, Text, Viewer, no_such_instance
-from flue_workers.conversation import paging
+from flue_workers.conversation import paging, timeline
 from flue_workers.conversation.encoding import Json, dumps
 from flue_workers.engine.readers import Fold
 from flue_workers.errors import Refusal
 from flue_workers.ledger import stream
+from flue_workers.ledger.instances import attachments
 from flue_workers.ledger.reports import timelines
 
 router = guarded_router("Operator")
@@ -47,10 +49,10 @@ async def read_history(
 )
 async def read_stored_file(viewer: AsViewer, uid: str, attachment_id: str) -> Response:
     instance = await viewer.instance(uid)
-    file = await viewer.runtime.read(stream.read_attachment, instance.uid, stored_id(attachment_id))
+    file = await viewer.runtime.read(attachments.read, instance.uid, stored_id(attachment_id))
     if file is None:
         raise Refusal(404, "attachment_not_found", "This conversation has no such attachment.")
-    return file_response(file[1], file[0], None)
+    return file_response(file.data, file.media_type, file.filename)
 
 
 @router.get("/admin/instances/{uid}/export", response_model=Export)
@@ -61,6 +63,7 @@ async def export(viewer: AsViewer, uid: str) -> Response:
     fold = await _fold(viewer, instance.uid)
     snapshot = paging.snapshot(instance.uid, fold.head, fold.transcript, limit=None, start_at=None)
     messages, replaced = snapshot["messages"], fold.transcript.replaced
+    notes = await runtime.read(timelines.notes, instance.uid)
     sent = await runtime.read(timelines.sent_messages, instance.uid)
     opening = dumps(
         {
@@ -73,7 +76,7 @@ async def export(viewer: AsViewer, uid: str) -> Response:
                 {"id": key, "caller": each.get("caller"), "context": each.get("context")}
                 for key, each in sent.items()
             ],
-            "modelMessages": _model_messages(await runtime.read(timelines.notes, instance.uid)),
+            "modelMessages": await run_in_threadpool(_model_messages, notes),
         }
     )
     parts = (part for message in [*messages, *replaced] for part in message["parts"])
@@ -83,9 +86,13 @@ async def export(viewer: AsViewer, uid: str) -> Response:
         """Attachments can add up to gigabytes, so only one is held at a time."""
         yield opening.removesuffix("}") + ',"attachments":['
         for index, file_id in enumerate(files):
-            if (file := await runtime.read(stream.read_attachment, instance.uid, file_id)) is None:
+            if (file := await runtime.read(attachments.read, instance.uid, file_id)) is None:
                 raise no_such_instance()
-            encoded = {"id": file_id, "mediaType": file[0], "data": base64.b64encode(file[1]).decode()}
+            encoded = {
+                "id": file_id,
+                "mediaType": file.media_type,
+                "data": base64.b64encode(file.data).decode(),
+            }
             yield "," * bool(index) + dumps(encoded)
         yield "]}"
 
@@ -97,8 +104,21 @@ async def export(viewer: AsViewer, uid: str) -> Response:
     return StreamingResponse(pieces(), headers=headers, media_type="application/json")
 
 
+@router.get("/admin/submissions/{submission_id}/requests/{number}", response_model=SentRequest)
+async def read_request(viewer: AsViewer, submission_id: str, number: Annotated[int, Path(ge=0)]) -> Response:
+    """What one of its model requests sent. A span's `request` is the number."""
+    # It imports Pydantic AI, which the API seldom needs.
+    from flue_workers.conversation.requests import sent
+
+    instance, submission = await viewer.submission(submission_id)
+    notes = await viewer.runtime.read(timelines.notes, instance.uid)
+    if (position := timeline.request_number(notes, submission.id, number)) is None:
+        raise Refusal(404, "request_not_found", "This submission made no model request with that number.")
+    return json_response(await run_in_threadpool(sent, notes, position))
+
+
 def _model_messages(notes: list[Json]) -> list[Json]:
-    # These import Pydantic AI, which the API seldom needs.
+    # Imported here for the same reason.
     from flue_workers.conversation.memory import Memory
     from flue_workers.conversation.model_messages import dump_message
 

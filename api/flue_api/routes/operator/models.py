@@ -142,6 +142,7 @@ class ListedSubmission(SubmissionSummary):
     preview: str = Field(description="The start of its message, or its callback's name.")
     subject: str | None = Field(None, description="The user who sent it.")
     cause: Cause | None = None
+    finish_reason: str | None = Field(None, description="Why the model stopped, unless it had finished.")
     dismissed_at: str | None = None
     attempt_count: int
     parent_submission_id: str | None = Field(None, description="Set for delegated work.")
@@ -212,6 +213,15 @@ class SubmissionDetail(ListedSubmission):
     span_count: int = Field(description="How many spans there are on all pages.")
     total_usage: UsageReport = Field(description="With the work that it delegated.")
     trace_id: str | None = None
+
+
+class SentRequest(Wire):
+    model: str
+    provider: str
+    instructions: str
+    tools: list[dict[str, Any]]
+    settings: dict[str, Any]
+    messages: list[dict[str, Any]] = Field(description="In Pydantic AI's format, without the bytes of files.")
 
 
 class Retried(Wire):

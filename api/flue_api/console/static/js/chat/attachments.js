@@ -9,20 +9,16 @@ import { ActionProblem } from "../widgets/states.js";
 
 /** The protocol's limit of 14,680,064 characters of base64. */
 const LARGEST = 11_010_048;
-const PDF = "application/pdf";
 const PICTURE = /^image\/(png|jpeg|gif|webp|avif)$/;
-
-export const ACCEPTED = `image/*,${PDF}`;
 
 /** Why the file cannot be attached, if it cannot. */
 export function objectionTo(file) {
-  if (file.type !== PDF && !file.type.startsWith("image/")) return `${file.name} is not an image or a PDF.`;
   if (file.size > LARGEST) return `${file.name} is larger than ${size(LARGEST)}.`;
   if (!file.size) return `${file.name} is empty.`;
 }
 
 export function encoded(file) {
-  const labels = { type: file.type === PDF ? "document" : "image", mimeType: file.type, filename: file.name };
+  const labels = { type: "file", mimeType: file.type || undefined, filename: file.name };
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve({ ...labels, data: reader.result.split(",")[1] });

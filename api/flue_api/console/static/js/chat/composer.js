@@ -6,7 +6,7 @@ import { html, useRef, useState } from "../ui.js";
 import { useAction } from "../widgets/actions.js";
 import { Icon, IconButton } from "../widgets/icon.js";
 import { ActionProblem, Problem } from "../widgets/states.js";
-import { ACCEPTED, encoded, objectionTo } from "./attachments.js";
+import { encoded, objectionTo } from "./attachments.js";
 import { changeDraft, discardDraft, readDraft, useDraft } from "./drafts.js";
 
 const ALREADY_SENT = "This text had already been sent, with other files. Send it again if you want both.";
@@ -101,8 +101,8 @@ export function Composer({ draftName, agent, onSend, children }) {
       onKeyDown=${(event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && submit(event)}
     ></textarea>
     <div class="row">
-      <input type="file" hidden multiple accept=${ACCEPTED} ref=${picker} onChange=${pick} />
-      <${IconButton} name="paperclip" label="Attach images or PDFs" onClick=${() => picker.current.click()} />
+      <input type="file" hidden multiple ref=${picker} onChange=${pick} />
+      <${IconButton} name="paperclip" label="Attach files" onClick=${() => picker.current.click()} />
       ${files.map(
         (file, at) =>
           html`<span class="tag">

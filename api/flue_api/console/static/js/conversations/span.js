@@ -1,6 +1,7 @@
 // One bar of a timeline: a model request, a tool call, a step or a sub-agent's work.
 
 import { duration, secondsBetween, spending } from "../format.js";
+import { pretty } from "../json.js";
 import { useResource } from "../resources.js";
 import { conversationLink } from "../router.js";
 import { html } from "../ui.js";
@@ -49,11 +50,20 @@ export function Span({ span, share, submissionId }) {
     }`;
 }
 
+/** One part of a message in Pydantic AI's format. */
+function readable({ part_kind: kind, tool_name: tool, content, args }) {
+  const body = content ?? args;
+  return `[${[kind, tool].filter(Boolean).join(" ")}]\n${typeof body === "string" ? body : pretty(body)}`;
+}
+
+const transcribed = (messages) => messages.flatMap((each) => each.parts.map(readable)).join("\n\n");
+
 function Sent({ path }) {
   return html`<${Loaded} resource=${useResource(path, { every: 0 })}>
     ${({ instructions, messages, tools, settings }) =>
       html`${instructions && html`<${Value} label="Instructions" value=${instructions} />`}
-        <${Value} label="Messages sent" value=${messages} />
+        <${Value} label="Messages sent" value=${transcribed(messages)} />
+        <${Disclosure} kind="step" summary="As JSON"><${Value} value=${messages} /><//>
         ${tools?.length > 0 && html`<${Value} label="Tools offered" value=${tools} />`}
         ${Object.keys(settings ?? {}).length > 0 && html`<${Value} label="Settings" value=${settings} />`}`}
   <//>`;

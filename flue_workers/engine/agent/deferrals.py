@@ -1,5 +1,6 @@
 """Pydantic AI's deferred tool calls, made to wait in the ledger instead of in a process."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,10 +21,15 @@ from flue_workers.engine.attempt.reply import ReplyContext
 @dataclass
 class Deferrals:
     reply: ReplyContext
+    #: The names of the tools that the message's sender runs.
+    client_tools: Container[str]
 
     async def resolve(self, requests: DeferredToolRequests) -> DeferredToolResults:
         needs = [self._need(call, "approval") for call in requests.approvals]
-        needs += [self._need(call, "result") for call in requests.calls]
+        needs += [
+            self._need(call, "client" if call.tool_name in self.client_tools else "result")
+            for call in requests.calls
+        ]
         answers = await answers_to(self.reply, needs)
         self.reply.writer.show(*show_answers(self.reply.writer.transcript, await self.reply.waits()))
         results = DeferredToolResults()

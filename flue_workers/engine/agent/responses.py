@@ -20,7 +20,9 @@ from pydantic_ai.messages import (
     ThinkingPart,
     ThinkingPartDelta,
     ToolCallPart,
+    ToolCallPartDelta,
 )
+from pydantic_ai.tools import ToolDefinition
 
 from flue_workers.conversation import chunks, closing
 from flue_workers.conversation.chunks import TextKind
@@ -31,6 +33,7 @@ from flue_workers.engine import crash_points
 from flue_workers.engine.agent import tool_parts
 from flue_workers.engine.agent.echo import Echo
 from flue_workers.engine.agent.interruptions import Restart
+from flue_workers.engine.agent.partial_output import PartialOutput, has_output_function
 from flue_workers.engine.agent.spending import Meter, estimated
 from flue_workers.engine.attempt.reply import ReplyContext
 from flue_workers.engine.providers.failures import StreamCutOff
@@ -46,6 +49,8 @@ class ResponseRecorder:
         self._meter = Meter()
         self._has_shown_text = False
         self._echo = Echo("")
+        #: By the index of the response's part.
+        self._partial_outputs: dict[int, PartialOutput] = {}
 
     def on_event(self, ctx: RunContext[Any], event: AgentStreamEvent) -> None:
         match event:
@@ -53,7 +58,10 @@ class ResponseRecorder:
                 self._on_text(text)
             case PartDeltaEvent(delta=ThinkingPartDelta(content_delta=text)):
                 self._show_text("reasoning", text or "")
-            case PartStartEvent(part=part):
+            case PartDeltaEvent(delta=ToolCallPartDelta() as delta, index=index):
+                if partial_output := self._partial_outputs.get(index):
+                    partial_output.add(delta)
+            case PartStartEvent(part=part, index=index):
                 if not self._writer.transcript.response_is_open and (
                     spent := self._meter.read_between_responses(ctx.usage)
                 ):
@@ -64,6 +72,11 @@ class ResponseRecorder:
                     self._on_text(part.content)
                 elif isinstance(part, ThinkingPart):
                     self._show_text("reasoning", part.content)
+                elif isinstance(part, ToolCallPart) and (tool := _output_tool(ctx, part)):
+                    if not has_output_function(
+                        getattr(self._reply.definition.model_loop, "output_type", None)
+                    ):
+                        self._partial_outputs[index] = PartialOutput(self._writer, tool, part)
                 elif isinstance(part, NativeToolReturnPart):
                     self._writer.show(*tool_parts.result_chunks(part))
             case PartEndEvent(part=ThinkingPart() as part) if part.signature:
@@ -107,7 +120,7 @@ class ResponseRecorder:
         for file in files:
             self._reply.show_file(self._reply.stored_files[file.content.identifier])
         for call in response.tool_calls:
-            if not _is_output_call(ctx, call):
+            if _output_tool(ctx, call) is None:
                 writer.show(*tool_parts.call_chunks(writer.message_id, call))
         writer.show(chunks.message_completed(writer.message_id))
         crash_points.reached("response")
@@ -118,6 +131,7 @@ class ResponseRecorder:
         """Open the response, now that the provider has accepted its request."""
         writer = self._writer
         if not writer.transcript.response_is_open:
+            self._partial_outputs.clear()
             writer.mirror(request)
             self._echo = Echo(begun := continued_text([*request, ModelResponse([])]))
             if begun and (message := writer.transcript.reply):
@@ -142,9 +156,9 @@ class ResponseRecorder:
                 self._writer.flush()
 
 
-def _is_output_call(ctx: RunContext[Any], call: ToolCallPart) -> bool:
+def _output_tool(ctx: RunContext[Any], call: ToolCallPart) -> ToolDefinition | None:
     tool = ctx.tool_manager.get_tool_def(call.tool_name) if ctx.tool_manager else None
-    return tool is not None and tool.kind == "output"
+    return tool if tool is not None and tool.kind == "output" else None
 
 
 def _make_sendable(response: ModelResponse, earlier: Sequence[ModelMessage], shown: set[str]) -> None:

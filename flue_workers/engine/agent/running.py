@@ -17,10 +17,11 @@ from pydantic_ai.messages import (
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
 from pydantic_ai.usage import UsageLimits
 
-from flue_workers.conversation import chunks
+from flue_workers.conversation import chunks, closing
 from flue_workers.conversation.batch import conversation_id
 from flue_workers.conversation.memory import Memory, continued_text
 from flue_workers.engine.agent import tool_parts
+from flue_workers.engine.agent.client_options import ClientOptions
 from flue_workers.engine.agent.compaction import default_threshold
 from flue_workers.engine.agent.deferrals import Deferrals
 from flue_workers.engine.agent.delegation import delegation_toolset
@@ -71,10 +72,12 @@ async def _run(
         runtime.models.transports, runtime.rate_limits, silence, memory.filenames, reply.requests.begin
     )
     durability = Durability(reply, silence, resume)
+    client = ClientOptions(memory.progress.options)
     try:
         async with silence.watching():
             result = await agent.run(
                 prompt,
+                output_type=client.output_type(),
                 message_history=history,
                 deferred_tool_results=DeferredToolResults() if is_partly_answered else None,
                 conversation_id=conversation,
@@ -85,12 +88,14 @@ async def _run(
                     durability,
                     *_system_prompt_reinjection(history, conversation),
                     *default_threshold(agent),
-                    LastResort(Deferrals(reply), guard),
+                    *([client] if client.options else []),
+                    LastResort(Deferrals(reply, client.offered), guard),
                 ],
                 infer_name=False,
             )
     except OutputRetriesExceeded as error:
-        if agent.output_type is not str or not _said_nothing(error, memory):
+        is_text = agent.output_type is str and "outputSchema" not in client.options
+        if not (is_text and _said_nothing(error, memory)):
             raise
         # Asked again, the model still has nothing to say. That is an answer, as it is in Flue.
         reply.writer.note({"type": "answered", "output": ""})
@@ -139,6 +144,7 @@ def _record_output(reply: ReplyContext, result: AgentRunResult[Any]) -> None:
     last = messages[-1]
     is_the_text = isinstance(last, ModelResponse) and output == continued_text(messages) + (last.text or "")
     writer.mirror(messages)
+    writer.show(*closing.cleared(writer.transcript, closing.PARTIAL_OUTPUT))
     if not is_the_text and output is not None and writer.transcript.reply is not None:
         writer.show(chunks.data_part(writer.message_id, "output", output))
     writer.note({"type": "answered", "output": output})

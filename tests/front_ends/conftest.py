@@ -1,6 +1,9 @@
 import json
 import subprocess
+from itertools import cycle
 
+import httpx2
+import openai
 import pytest
 
 from tests.support import ROOT, Cluster, RedisServer
@@ -30,13 +33,32 @@ def cluster(postgres_server, model, site):
         RedisServer() as redis,
         Cluster("tests.front_ends.shop:app", redis_url=redis.url, **options) as cluster,
     ):
-        yield cluster.start()
+        yield cluster.start(apis=2)
     postgres_server.drop_database(url)
 
 
 @pytest.fixture
 def conversation(cluster):
     return cluster.conversation("clerk")
+
+
+@pytest.fixture
+def balance(cluster):
+    """Sends each request that it is given to the other replica, as a load balancer might."""
+    ports = cycle(api.port for api in cluster.apis[:2])
+
+    def reroute(request):
+        request.url = request.url.copy_with(port=next(ports))
+
+    return reroute
+
+
+@pytest.fixture
+def client(cluster, balance):
+    """OpenAI's own client."""
+    http = httpx2.Client(trust_env=False, event_hooks={"request": [balance]})
+    with openai.OpenAI(base_url=f"{cluster.url}/v1", api_key=cluster.token, http_client=http) as client:
+        yield client
 
 
 @pytest.fixture

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.support import HOLD, chat_stream, until, words
+from tests.front_ends.scripts import CITY, REFUND, WEATHER, calling, said_by
+from tests.support import HOLD, Raw, chat_stream, until, words
 
 
 @pytest.fixture(autouse=True)
@@ -113,7 +114,7 @@ def test_text_that_a_validator_takes_back_disappears(js, model, tag):
 
 
 def test_an_approval_is_an_interrupt_whose_answer_may_edit_the_input(js):
-    begin(js, 'tool=refund:{"amount":5}')
+    begin(js, REFUND)
     (interrupt,) = finish(js)["outcome"]["interrupts"]
     reload(js)
     assert finish(js)["outcome"]["interrupts"] == [interrupt]
@@ -126,9 +127,66 @@ def test_an_approval_is_an_interrupt_whose_answer_may_edit_the_input(js):
 
 
 def test_an_interrupt_that_was_withdrawn_can_still_be_cancelled(js, conversation):
-    begin(js, 'tool=refund:{"amount":5}')
+    begin(js, REFUND)
     (interrupt,) = finish(js)["outcome"]["interrupts"]
     conversation.abort()
     js("agent.addMessage({ id: 'next', role: 'user', content: 'tokens=2' })")
     js("await agent.runAgent({ resume })", resume=[{"interruptId": interrupt["id"], "status": "cancelled"}])
     assert said(js)[-2:] == [("user", "tokens=2"), ("assistant", words(2))]
+
+
+def test_an_edit_and_a_retry_after_an_error_ask_the_model_again(js, model, tag):
+    model.queue(tag, Raw.json({}, 400), chat_stream("One."), chat_stream("Two."))
+    begin(js, f"tag={tag}")
+    js("await running.catch(() => {}); await agent.runAgent()")
+    assert said(js) == [("user", f"tag={tag}"), ("assistant", "One.")]
+    js(
+        "agent.setMessages([{ ...agent.messages[0], content }]); await agent.runAgent()",
+        content=f"edit tag={tag}",
+    )
+    reload(js)
+    finish(js)
+    assert said(js) == [("user", f"edit tag={tag}"), ("assistant", "Two.")]
+    assert [len(request["messages"]) for request in model.requests(tag)] == [1, 1, 1]
+
+
+def test_the_clients_tools_and_context_are_used(js, model, tag):
+    run = {
+        "tools": [{"name": "weather", "description": "Looks outside.", "parameters": CITY}],
+        "context": [{"description": "The open page", "value": "checkout"}],
+        "forwardedProps": {"context": {"page": 7}},
+    }
+    js("agent.addMessage({ id: 'm', role: 'user', content })", content=f"{WEATHER} tool=look:{{}} tag={tag}")
+    js("running = agent.runAgent(run)", run=run)
+    (call_id,) = finish(js)["outcome"]["pendingToolCallIds"]
+    js("agent.addMessage({ id: 't', role: 'tool', toolCallId, content: 'Snow' })", toolCallId=call_id)
+    js("await agent.runAgent(run)", run=run)
+    assert said(js)[-1] == ("assistant", words(3))
+    _, resumed = model.requests(tag)
+    assert "checkout" in said_by("user", resumed)
+    assert "Snow" in said_by("tool", resumed) and "page" in said_by("tool", resumed)
+
+
+def test_the_shared_state_is_the_instances_and_a_browser_cannot_replace_it(js, cluster):
+    board = cluster.conversation("board")
+    js("agent = openAgent(url, token); agent.setState({ notes: ['mine'] })", url=board.url)
+    begin(js, 'tool=note:{"text":"yours"}')
+    finish(js)
+    assert js("return agent.state") == {"notes": ["mine", "yours"]}
+    token = board.request("POST", "/tokens", json={"access": "write"}).json()["token"]
+    js("agent = openAgent(url, token); agent.setState({ notes: ['forged'] })", url=board.url, token=token)
+    begin(js, "Hello")
+    assert finish(js)["outcome"] == {"type": "success"}
+    assert js("return agent.state") == {"notes": ["mine", "yours"]}
+    assert js("return agent.events.find((event) => event.name == 'refused').value.what") == "state"
+
+
+def test_a_file_and_the_finish_reason_reach_the_client_and_a_reload(js, conversation, model, tag):
+    model.queue(tag, calling("chart", {}), chat_stream("The answer is", finish="length"))
+    begin(js, f"tag={tag}")
+    assert finish(js)["metadata"] == {"finishReason": "length"}
+    (file,) = [content for role, content in said(js) if role == "activity"]
+    assert conversation.request("GET", file["url"].removeprefix(conversation.url)).content == b"x,y"
+    reload(js)
+    finish(js)
+    assert ("activity", file) in said(js)

@@ -1,10 +1,12 @@
-"""Credentials, gates and bad input, over plain HTTP."""
+"""Credentials, gates, duplicates and bad input, over plain HTTP."""
 
 import json
+from contextlib import ExitStack
 
 import pytest
 
-from tests.support import Conversation, words
+from tests.front_ends.scripts import REFUND, said_by
+from tests.support import Conversation, Raw, chat_stream, http, words
 
 
 def ai_sdk(*parts, role="user", id="m1"):
@@ -52,12 +54,13 @@ BAD = [
     ai_sdk(None, {"toolCallId": []}, role="assistant"),
     ai_sdk(FILE | {"url": "/a.png"}),
     ai_sdk(FILE | {"url": "data:image/png;base64,!"}),
-    ai_sdk(FILE | {"url": "data:text/html;base64,aGk="}),
+    ("/ai-sdk", SENDS[0][1] | {"tools": {"a b": {}}}),
+    ("/ai-sdk", {"messages": [ai_sdk(id=str(number))[1]["messages"][0] for number in range(33)]}),
     ai_sdk(*[FILE | {"url": "data:image/png;base64,aGk="}] * 33),
     ("/ag-ui", {"messages": []}),
     ag_ui(7),
     ag_ui("x", runId="\ud800"),
-    ag_ui([{"type": "audio", "source": {"type": "data", "value": "aGk=", "mimeType": "audio/wav"}}]),
+    ag_ui("x", tools=[{"name": "a", "description": "", "parameters": {"type": "array"}}]),
     ag_ui([{"type": "image", "source": {"type": "url", "value": "/a.png"}}]),
     ag_ui(resume=[{"interruptId": "odd", "status": "cancelled"}]),
     *answered("call_1", approved="yes"),
@@ -81,7 +84,7 @@ def test_text_that_no_encoder_takes_does_not_stop_loading(conversation):
 
 
 def test_a_read_token_can_follow_but_neither_send_nor_answer(conversation):
-    conversation.send('tool=refund:{"amount":5}')
+    conversation.send(REFUND)
     call_id = conversation.wait_for_tool("refund")["toolCallId"]
     reader = with_token(conversation, "read")
     assert "tool-approval-request" in reader.request("GET", "/ai-sdk/chat/stream").text
@@ -110,3 +113,84 @@ def test_a_token_reaches_its_subtree_as_far_as_the_gate_lets_it(cluster, convers
         assert post(refused, ag_ui()).status_code == status
         for path in ("/ai-sdk/messages", "/ai-sdk/chat/stream"):
             assert refused.request("GET", path).status_code == status
+
+
+def saying(text, **fields):
+    """The same message in each protocol."""
+    return [(path, body | fields) for path, body in (ai_sdk({"type": "text", "text": text}), ag_ui(text))]
+
+
+@pytest.mark.parametrize("protocol", [0, 1], ids=["ai-sdk", "ag-ui"])
+def test_a_request_that_the_network_repeats_runs_once(conversation, model, tag, protocol):
+    model.queue(tag, Raw.json({}, 400))
+    failing, edit = (
+        saying(f"tag={tag}")[protocol],
+        saying(f"edit tag={tag}", messageId="m1", runId="r2")[protocol],
+    )
+    for request in (failing, failing, edit, edit, failing):
+        assert post(conversation, request).status_code == 200
+    assert (len(model.requests(tag)), conversation.text()) == (2, words(3))
+
+
+def test_a_repeated_regenerate_runs_once(conversation, model, tag):
+    def regenerate(**fields):
+        return saying(f"tag={tag}", trigger="regenerate-message", **fields)[0]
+
+    post(conversation, saying(f"tag={tag}")[0])
+    named = regenerate(messageId=conversation.history()["messages"][-1]["id"])
+    assert all("w2" in post(conversation, named).text for _ in range(2))
+    for _ in range(2):
+        conversation.request("POST", "/ai-sdk", json=regenerate()[1], headers={"Idempotency-Key": "k"})
+    assert len(model.requests(tag)) == 3
+
+
+def test_a_redo_by_rest_keeps_what_the_edit_leaves_out(conversation, model, tag):
+    def redo(receipt, **edit):
+        return conversation.request("POST", f"/submissions/{receipt['submissionId']}/redo", json=edit)
+
+    model.queue(tag, *map(chat_stream, ("One.", "Two.", "Three.")))
+    file = {"type": "file", "data": "eCx5", "filename": "a.csv"}
+    conversation.wait(first := conversation.send(f"tag={tag}", attachments=[file]))
+    conversation.wait(second := redo(first).json())
+    assert (redo(first).json()["submissionId"], conversation.text()) == (second["submissionId"], "Two.")
+    assert redo(first, body="Too late").status_code == 409
+    assert (redo(second, text="Misspelt").status_code, redo({"submissionId": "x"}).status_code) == (400, 404)
+    conversation.wait(redo(second, body=f"edit tag={tag}").json())
+    request = model.requests(tag)[-1]
+    assert len(request["messages"]) == 1 and all(each in said_by("user", request) for each in ("edit", "x,y"))
+
+
+def test_typing_in_ag_ui_denies_an_open_approval_unless_another_user_asked(conversation):
+    conversation.send(REFUND)
+    conversation.wait_for_tool("refund")
+    conversation.request(
+        "GET", f"/submissions/{conversation.history()['messages'][0]['submissionId']}?wait=30"
+    )
+    token = conversation.request("POST", "/tokens", json={"access": "write", "subject": "bob"}).json()[
+        "token"
+    ]
+    path, body = ai_sdk({"type": "text", "text": "tokens=1"}, id="other")
+    with http.stream(
+        "POST", conversation.url + path, json=body, headers={"Authorization": f"Bearer {token}"}
+    ) as held:
+        assert "data-queued" in next(held.iter_lines())
+    assert "RUN_FINISHED" in post(conversation, ag_ui("tokens=2")).text
+    replies = [each["parts"] for each in conversation.history()["messages"] if each["role"] == "assistant"]
+    assert (replies[0][0]["denied"], replies[-1][0]["text"]) == (True, words(2))
+
+
+def test_every_protocols_stream_has_a_heartbeat(cluster, model, tag):
+    text, headers = f"hold=0 tag={tag}", {"Authorization": f"Bearer {cluster.token}"}
+    requests = [(cluster.conversation("clerk").url + path, body) for path, body in saying(text)]
+    for path, given in [
+        ("responses", {"input": text}),
+        ("chat/completions", {"messages": [{"role": "user", "content": text}]}),
+    ]:
+        requests.append((f"{cluster.url}/v1/{path}", {"model": "clerk", "stream": True, **given}))
+    with ExitStack() as stack:
+        streams = [
+            stack.enter_context(http.stream("POST", url, json=body, headers=headers))
+            for url, body in requests
+        ]
+        assert all(": heartbeat" in stream.iter_lines() for stream in streams)
+    model.release(tag)

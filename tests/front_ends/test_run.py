@@ -2,9 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support import HOLD, chat_stream, http, words
-
-REFUND = 'tool=refund:{"amount":5}'
+from tests.front_ends.scripts import REFUND, calling
+from tests.support import HOLD, Conversation, chat_stream, http, words
 
 
 def run(conversation, body, status=200, timeout=30, **fields):
@@ -17,15 +16,8 @@ def wait(conversation, result):
     return conversation.request("GET", f"/submissions/{result['submissionId']}?wait=30").json()
 
 
-def call(name, arguments):
-    function = {"name": name, "arguments": arguments}
-    return {"tool_calls": [{"index": 0, "id": "call_1", "type": "function", "function": function}]}
-
-
 def test_run_gives_the_reply_and_a_repeat_gives_the_same(conversation, model, tag):
-    model.queue(
-        tag, chat_stream("Adding.", call("add", '{"a":1,"b":2}'), finish="tool_calls"), chat_stream("3.")
-    )
+    model.queue(tag, calling("add", {"a": 1, "b": 2}, "Adding."), chat_stream("3."))
     result = run(conversation, f"tag={tag}", idempotencyKey="k")
     expected = {"status": "settled", "outcome": "completed", "text": "Adding.\n\n3."}
     assert result == {"submissionId": result["submissionId"], **expected}
@@ -36,10 +28,16 @@ def test_run_gives_the_reply_and_a_repeat_gives_the_same(conversation, model, ta
 
 
 def test_run_gives_structured_output_and_failures(cluster, conversation, model, tag):
-    model.queue(tag, chat_stream(call("final_result", '{"score":4}'), finish="tool_calls"))
+    model.queue(tag, calling("final_result", {"score": 4}))
     assert run(cluster.conversation("judge"), f"tag={tag}")["output"] == {"score": 4}
     failed = run(conversation, "fail=400")
     assert (failed["outcome"], failed["error"]["type"], failed["text"]) == ("failed", "operation_failed", "")
+
+
+def test_run_takes_a_workflows_input_and_shows_a_right_body_for_a_wrong_one(cluster):
+    workflow = cluster.conversation("double")
+    assert workflow.request("POST", "/run", json={"input": {"score": 2}}).json()["output"] == {"score": 4}
+    assert '"body"' in workflow.request("POST", "/run", json={"message": "Hi"}).json()["error"]["details"]
 
 
 def test_when_the_time_runs_out_the_work_goes_on_at_the_location(conversation, model, tag):
@@ -76,3 +74,10 @@ def test_a_bad_run_is_refused_and_stores_nothing(conversation):
     for query, body in [("?timeout=-1", good), ("?timeout=601", good), ("", []), ("", good | {"kind": []})]:
         assert conversation.request("POST", f"/run{query}", json=body).status_code == 400
     assert conversation.request("GET").status_code == 404
+
+
+def test_only_staff_are_told_a_failures_cause(conversation):
+    failed = run(conversation, "fail=400")
+    assert conversation.submission(failed)["cause"]["status"] == 400
+    token = conversation.request("POST", "/tokens", json={"access": "write"}).json()["token"]
+    assert "cause" not in Conversation(conversation.url, token=token).submission(failed)

@@ -20,17 +20,25 @@ const chatClass = (ai) => class extends ai.AbstractChat {
 const scope = {
   // The package that `openChat` uses: "ai" is version 6, and "ai7" is version 7.
   aiPackage: "ai",
-  async openChat(url, token) {
+  async openChat(url, token, body = {}) {
     const ai = await import(globalThis.aiPackage);
     const headers = { Authorization: `Bearer ${token}` };
     const stored = await (await fetch(`${url}/ai-sdk/messages`, { headers })).json();
     const counting = (...request) => fetch(...request).finally(() => chat.responses++);
     const chat = new (chatClass(ai))({
       messages: stored.length ? await ai.validateUIMessages({ messages: stored }) : [],
-      transport: new ai.DefaultChatTransport({ api: `${url}/ai-sdk`, headers, fetch: counting }),
-      sendAutomaticallyWhen: ai.lastAssistantMessageIsCompleteWithApprovalResponses,
+      transport: new ai.DefaultChatTransport({ api: `${url}/ai-sdk`, headers, body, fetch: counting }),
+      sendAutomaticallyWhen: (chat) =>
+        ai.lastAssistantMessageIsCompleteWithApprovalResponses(chat) ||
+        ai.lastAssistantMessageIsCompleteWithToolCalls(chat),
+      onData: (part) => chat.data.push(structuredClone(part)),
+      onFinish: ({ finishReason }) => (chat.finishReason = finishReason),
     });
-    return Object.assign(chat, { responses: 0 });
+    return Object.assign(chat, { responses: 0, data: [] });
+  },
+  async openOpenAI(origin, apiKey) {
+    const { OpenAI } = await import("openai");
+    return new OpenAI({ baseURL: `${origin}/v1`, apiKey });
   },
   openAgent(url, token) {
     const agent = new HttpAgent({ url: `${url}/ag-ui`, headers: { Authorization: `Bearer ${token}` } });

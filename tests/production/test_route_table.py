@@ -3,6 +3,8 @@
 A new route is covered as soon as it exists. One with a new path parameter or body needs a value below.
 """
 
+import json
+import re
 import secrets
 from typing import NamedTuple
 
@@ -35,6 +37,7 @@ U = "/agents/{agent}/{name}"
 PUBLIC = ("/", "/healthz", "/readyz", "/docs", "/openapi.json", "/console")
 OPERATOR_ONLY = ("/admin/keys", "/admin/workers", "/metrics")
 STAFF_ONLY = ("/admin", U + "/schedules")
+WEATHER = {"name": "weather", "arguments": "{}"}
 BODIES = {
     U: {"kind": "user", "body": "hello"},
     U + "/approvals/{tool_call_id}": {"approved": True},
@@ -44,6 +47,25 @@ BODIES = {
     U + "/run": {"body": "hello"},
     U + "/ai-sdk": {"messages": [{"id": "m", "role": "user", "parts": [{"type": "text", "text": "hello"}]}]},
     U + "/ag-ui": {"threadId": "t", "runId": "r", "messages": [{"id": "m", "role": "user", "content": "hi"}]},
+    U + "/submissions/{submission_id}/redo": {},
+    "/v1/chat/completions": {
+        "model": "shop",
+        "messages": [
+            {"role": "assistant", "tool_calls": [{"id": "{client_call_id}", "function": WEATHER}]},
+            {"role": "tool", "tool_call_id": "{client_call_id}", "content": "Snow"},
+        ],
+    },
+    "/v1/responses": {
+        "model": "shop",
+        "previous_response_id": "{response_id}",
+        "input": [{"type": "function_call_output", "call_id": "{client_call_id}", "output": "Snow"}],
+    },
+    "/mcp": {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": {"name": "shop", "arguments": {"message": "hello", "conversation": "front"}},
+    },
     "/admin/keys": {"tenant": "another"},
     "/admin/failures/retry": {"submissionIds": ["sub_any"]},
     "/admin/failures/dismiss": {"submissionIds": ["sub_any"]},
@@ -60,7 +82,7 @@ CHOSEN = {
     "subject": OWNER,
 }
 #: These serve any credential, each with what is its own.
-FOR_EVERYONE = ("/conversations",)
+FOR_EVERYONE = ("/conversations", "/v1/conversations", "/v1/models")
 
 
 class Route(NamedTuple):
@@ -99,7 +121,15 @@ class Victim:
         failed = chat.send("fail=400")
         assert chat.wait(failed)["outcome"] == "failed"
         parked = chat.send(REFUND)
+        asking = {
+            "model": "shop",
+            "input": "tool=weather:{}",
+            "tools": [{"type": "function", "name": "weather"}],
+        }
+        response = http.post(f"{cluster.url}/v1/responses", headers=self.login(OWNER), json=asking).json()
         self.ids = {
+            "response_id": response["id"],
+            "client_call_id": response["output"][0]["call_id"],
             "tool_call_id": open_approval(chat),
             "attachment_id": attachment_id(chat),
             "submission_id": failed["submissionId"],
@@ -131,7 +161,14 @@ class Victim:
                     return 200, socket.recv(PATIENCE) + socket.recv(PATIENCE)
                 except ConnectionClosed as closed:
                     return closed.rcvd.code - 4000, ""
-        body = BODIES.get(route.path if route.method == "POST" else route)
+        body = json.dumps(BODIES.get(route.path if route.method == "POST" else route))
+        body = json.loads(re.sub(r"\{(\w+)\}", lambda name: self.ids[name[1]], body))
+        if route.path == "/mcp":
+            # A refused call is a result that says so.
+            response = http.post(
+                url, headers=headers | {"Accept": "application/json, text/event-stream"}, json=body
+            )
+            return 403 if '"type":"forbidden"' in response.text else response.status_code, response.text
         with http.stream(route.method, url, headers=headers, json=body) as response:
             return response.status_code, response.read().decode() if read else ""
 

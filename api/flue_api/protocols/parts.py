@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from flue_workers.conversation.approvals import denial_text
 from flue_workers.conversation.closing import APPROVALS
 from flue_workers.conversation.encoding import Json, well_formed, well_formed_json
-from flue_workers.engine.agent.deferrals import denial_text
 
 TOOL = "dynamic-tool"
 TEXTS = ("text", "reasoning")
@@ -43,12 +43,22 @@ def is_open(call: Json) -> bool:
 
 
 def was_denied(call: Json) -> bool:
+    """By its text, since a denial that an earlier release stored has no `denied` mark."""
     return bool(call.get("errorText", "").startswith(denial_text({})))
 
 
 def open_requests(reply: Json) -> list[Json]:
     """What the reply, or a sub-agent that works for it, is waiting to be answered."""
     return data(reply, APPROVALS) or []
+
+
+def queued_notice(requests: list[Json]) -> Json:
+    """Tells a chat why its message has no reply yet."""
+    names = ", ".join(dict.fromkeys(request["toolName"] for request in requests))
+    message = (
+        f"Your message is stored. It will be answered once the earlier call to {names} has been answered."
+    )
+    return {"message": message, "approvals": requests}
 
 
 def own_calls(reply: Json, kind: str) -> list[Json]:

@@ -25,6 +25,7 @@ from flue_api.protocols.view import View
 from flue_workers.conversation.encoding import Json, well_formed_json
 from flue_workers.engine.readers import Page
 from flue_workers.errors import Refusal
+from flue_workers.ledger.reports import reports
 from flue_workers.ledger.stream import Head
 
 _IDLE_SECONDS = 5
@@ -63,7 +64,15 @@ class ReplyReader:
         try:
             async with aclosing(pages):
                 async for page in pages:
-                    yield _translated(self._page_events(page, self.submission_id), translator)
+                    translated = _translated(self._page_events(page, self.submission_id), translator)
+                    # Short of the stream's end, a request may have been answered already.
+                    if (
+                        page.up_to_date
+                        and not translator.is_done
+                        and (requests := await self._new_requests())
+                    ):
+                        translated += _translated([(Parked if self.reply else Blocked)(requests)], translator)
+                    yield translated
                     if translator.is_done or (page.up_to_date and until is not None):
                         return
             refusal = Refusal(
@@ -82,16 +91,24 @@ class ReplyReader:
             yield from self._changes(submission_id)
         if not page.chunks:
             yield from self._changes(submission_id)
-        # Short of the stream's end, a request may have been answered already.
-        if page.up_to_date and (running := self.view.transcript.reply) is not None:
-            requests, reported = open_requests(running), self._reported_requests
-            self._reported_requests = requests
-            if requests and requests != reported:
-                yield (Parked if self.reply else Blocked)(well_formed_json(requests))
+
+    async def _new_requests(self) -> list[Json]:
+        """What the running reply waits for, if that has changed."""
+        running = self.view.transcript.reply
+        requests, reported = open_requests(running) if running else [], self._reported_requests
+        self._reported_requests = requests
+        if running is None or not requests or requests == reported:
+            return []
+        if any(each["submissionId"] != running["submissionId"] for each in requests):
+            # A reply lists a sub-agent's request until the drive's next pass, even once it is answered.
+            waits = await self._caller.runtime.read(reports.open_requests, self.view.uid)
+            still_open = {wait.request(seen_from=self.view.uid)["toolCallId"] for wait in waits}
+            requests = [each for each in requests if each["toolCallId"] in still_open]
+        return list(well_formed_json(requests))
 
     def _apply(self, chunk: Json) -> Iterator[Event]:
         before = self.view.transcript.reply
-        self.view.transcript.apply(chunk)
+        self.view.apply(chunk)
         if self.reply and before and chunk["type"] == "message-appended":
             # A reply is also replaced whole to add a file or to mark a call, which takes no text away.
             after = chunk["message"]

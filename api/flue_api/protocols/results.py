@@ -35,6 +35,12 @@ class Result(Translator[None]):
         """The structured answer, if the agent gives one."""
         return self.reply and parts.data(self.reply, "output")
 
+    @property
+    def delay(self) -> str | None:
+        """Why the reply is waiting for the model's provider, if it is."""
+        delay = self.reply and parts.data(self.reply, "delay")
+        return str(delay["message"]) if delay else None
+
     def translate(self, event: Event) -> Iterable[None]:
         match event:
             case Settled(settlement):

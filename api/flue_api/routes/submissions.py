@@ -1,24 +1,28 @@
 """Waiting for submissions, looking at them and aborting them."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from fastapi import Query, Request, Response
-from pydantic import Discriminator, Field, Tag
+from fastapi import Body, Query, Request, Response
+from pydantic import ConfigDict, Discriminator, Field, Tag
 
-from flue_api.admission import Signal, UserMessage, admit_message
+from flue_api.admission import Signal, UserMessage, WorkflowInput, admit_message, admit_request, kind_of
 from flue_api.auth.targets import INSTANCE, AtInstance, Target, guarded_router, reach, stored_id
 from flue_api.http import wire
-from flue_api.http.models import Aborted, ApprovalRequest, ErrorBody, SubmissionReport, Wire
+from flue_api.http.models import Aborted, ApprovalRequest, ErrorBody, Receipt, SubmissionReport, Wire
 from flue_api.http.responses import json_response
+from flue_api.http.uploads import AttachmentBody
+from flue_api.protocols.redoing import admit_redo
 from flue_api.protocols.results import Result, wait_for_result
 from flue_api.protocols.urls import instance_url
 from flue_api.protocols.view import View
+from flue_workers.conversation.batch import format_offset
 from flue_workers.conversation.encoding import Json, present
 from flue_workers.conversation.settlements import Outcome
 from flue_workers.errors import Refusal
 from flue_workers.ledger.reports import reports
 from flue_workers.ledger.stream import Head
-from flue_workers.ledger.submissions import settling
+from flue_workers.ledger.submissions import retries, settling, submissions
 
 router = guarded_router("Submissions")
 
@@ -31,14 +35,27 @@ class RunMessage(UserMessage):
 
 
 RunBody = Annotated[
-    Annotated[RunMessage, Tag("user")] | Annotated[Signal, Tag("signal")],
-    Discriminator(lambda body: body.get("kind", "user") if isinstance(body, dict) else "user"),
+    Annotated[RunMessage, Tag("user")]
+    | Annotated[Signal, Tag("signal")]
+    | Annotated[WorkflowInput, Tag("input")],
+    Discriminator(lambda body: kind_of(body) or "user"),
 ]
+
+
+class Edit(Wire):
+    """What is left out stays as it was."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    body: str | None = None
+    attachments: list[AttachmentBody] | None = Field(None, fail_fast=True)
+    context: Any = None
 
 
 class Reply(Wire):
     text: str = Field(description="The reply's text so far.")
     output: Any = Field(None, description="The structured answer, if the agent has an output type.")
+    finish_reason: Literal["length", "content_filter"] | None = None
     approvals: list[ApprovalRequest] | None = Field(None, description="What must be answered first.")
 
 
@@ -46,16 +63,23 @@ class RunResult(Reply):
     submission_id: str
     status: Literal["queued", "running", "waiting", "settled"]
     outcome: Outcome | None = None
-    finish_reason: Literal["length", "content_filter"] | None = None
     error: ErrorBody | None = None
 
 
 class SubmissionResult(SubmissionReport, Reply):
-    pass
+    cause: Json | None = Field(
+        None, description="Why it failed. Only for the operator, a tenant's key or staff."
+    )
 
 
 @router.post(INSTANCE + "/run", response_model=RunResult, responses={202: {"model": RunResult}})
-async def run(request: Request, agent: str, name: str, sent: RunBody, timeout: Seconds = 30) -> Response:
+async def run(
+    request: Request,
+    agent: str,
+    name: str,
+    sent: Annotated[RunBody, Body(examples=[{"body": "Hello"}, {"input": {"order": "42"}}])],
+    timeout: Seconds = 30,
+) -> Response:
     """Admit a message and wait: 200 once it has settled or needs a person, 202 if the time ran out."""
     target = await reach(request, request.scope["flue.address"], write=True, creates=True)
     admitted = await admit_message(request, target, sent)
@@ -91,21 +115,57 @@ async def abort_one(target: AtInstance, submission_id: str) -> Response:
     return json_response({"aborted": await target.write(settling.abort_at, target.address, found)})
 
 
+@router.post(INSTANCE + "/submissions/{submission_id}/redo", status_code=202, response_model=Receipt)
+async def redo(
+    request: Request, target: AtInstance, submission_id: str, edit: Edit | None = None
+) -> Response:
+    """Ask the model again, with the same message or an edit. This turn and all after it are taken back."""
+    instance, submission_id, edit = await target.instance(), stored_id(submission_id), edit or Edit()
+    earlier = await target.runtime.read(retries.same_message, instance, submission_id)
+    context = edit.context if "context" in edit.model_fields_set else earlier.context
+    body = earlier.body if edit.body is None else edit.body
+    sending = admit_request(
+        request, target, UserMessage(kind="user", body=body, attachments=edit.attachments, context=context)
+    )
+    # Only the contents carry over. The message is now that of whoever asks for the redo.
+    files = earlier.stored_files if edit.attachments is None else ()
+    message = replace(sending.message, signal=earlier.signal, options=earlier.options, stored_files=files)
+    admitted = await admit_redo(target, instance, submission_id, replace(sending, message=message))
+    receipt = present(
+        streamUrl=instance_url(request, target.address),
+        offset=format_offset(admitted.offset),
+        submissionId=admitted.submission_id,
+        uid=admitted.uid,
+        deduplicated=admitted.deduplicated or None,
+    )
+    return json_response(receipt, 202)
+
+
 async def _described(target: Target, submission_id: str, wait: float) -> Json:
     report = await _report(target, submission_id)
-    if report.submission.kind == "callback":
-        # It writes nothing to the stream.
-        return wire.submission_report(report) | {"text": ""}
-    if wait and report.submission.status != "settled":
-        await wait_for_result(target, await View.load(target, await target.head()), submission_id, wait)
+    # A scheduled callback writes nothing to the stream.
+    is_in_stream, result = report.submission.kind == "message", Result()
+    if is_in_stream and wait and report.submission.status != "settled":
+        await _result(target, submission_id, wait)
         report = await _report(target, submission_id)
-    # Read after the row, so that a settled submission never comes with part of its text.
-    result = await wait_for_result(target, await View.load(target, await target.head()), submission_id, 0)
-    return wire.submission_report(report) | _reply_fields(result)
+    if is_in_stream:
+        # Read after the row, so that a settled submission never comes with part of its text.
+        result = await _result(target, submission_id, 0)
+    body = wire.submission_report(report) | _reply_fields(result)
+    if report.submission.outcome == "failed" and target.access.is_staff:
+        body |= present(cause=await target.runtime.read(submissions.cause, submission_id))
+    return body
+
+
+async def _result(target: Target, submission_id: str, wait: float) -> Result:
+    return await wait_for_result(target, await View.load(target, await target.head()), submission_id, wait)
 
 
 def _reply_fields(result: Result) -> Json:
-    return present(text=result.text, output=result.output, approvals=result.requests or None)
+    reason = result.settlement and result.settlement.get("finishReason")
+    return present(
+        text=result.text, output=result.output, finishReason=reason, approvals=result.requests or None
+    )
 
 
 async def _report(target: Target, submission_id: str) -> reports.SubmissionReport:

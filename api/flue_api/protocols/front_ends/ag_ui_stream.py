@@ -1,20 +1,25 @@
 """A reply as AG-UI's events, and a conversation as its messages."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
 from typing import Any
 
 from ag_ui import core
 from ag_ui.core import BaseEvent, RunAgentInput
 from ag_ui.encoder import EventEncoder
 
+from flue_api.http.responses import EventStream
 from flue_api.protocols import events
 from flue_api.protocols.events import Event, Translator
+from flue_api.protocols.front_ends import shared_state
 from flue_api.protocols.front_ends.ag_ui_request import INTERRUPT_PREFIX, Approval
-from flue_api.protocols.parts import TOOL, is_open, own_calls, visible
-from flue_api.protocols.reply_reader import ReplyReader
+from flue_api.protocols.front_ends.handling import Handled
+from flue_api.protocols.parts import TOOL, is_open, own_calls, queued_notice, visible
+from flue_api.protocols.sse import event_stream
 from flue_api.protocols.urls import file_url
 from flue_workers.conversation.encoding import Json, dumps, present, well_formed_json
+from flue_workers.errors import LedgerUnavailable
 
 _ENCODER = EventEncoder()
 
@@ -22,17 +27,41 @@ _ENCODER = EventEncoder()
 class RunStream(Translator[str]):
     """A client that may already have part of the reply is first sent the stored messages."""
 
-    def __init__(self, reader: ReplyReader, run: RunAgentInput, url: str, *, is_in_sync: bool) -> None:
-        """`url` is the instance's. A client `is_in_sync` if all that it did was to send a new message."""
-        self._reader = reader
+    def __init__(self, handled: Handled, run: RunAgentInput, url: str) -> None:
+        """`url` is the instance's."""
+        self._handled = handled
+        self._reader = handled.reader()
         self._run = run
         self._url = url
-        self._is_in_sync = is_in_sync
+        self._clients_state = run.state
+        self._state_may_differ = True
+
+    def response(self) -> EventStream:
+        return event_stream(self._with_state())
 
     def translate(self, event: Event) -> Iterator[str]:
-        for each in self._events(event):
-            each.timestamp = int(time.time() * 1000)
-            yield _ENCODER.encode(each)
+        return map(_frame, self._events(event))
+
+    async def _with_state(self) -> AsyncGenerator[list[str]]:
+        """The state is in no stream, so it is read at the start and after each tool."""
+        async with aclosing(self._reader.read(self)) as pages:
+            async for frames in pages:
+                if self._state_may_differ:
+                    # Nothing may follow the event that ends the run.
+                    at = len(frames) - self.is_done
+                    frames[at:at] = await self._state_frames()
+                yield frames
+
+    async def _state_frames(self) -> list[str]:
+        try:
+            state = await shared_state.read(self._handled.target)
+        except LedgerUnavailable:
+            return []
+        self._state_may_differ = False
+        if state is None or state == self._clients_state:
+            return []
+        self._clients_state = state
+        return [_frame(core.StateSnapshotEvent(snapshot=well_formed_json(state)))]
 
     def _events(self, event: Event) -> Iterator[BaseEvent]:
         match event:
@@ -47,6 +76,8 @@ class RunStream(Translator[str]):
                     run_id=self._run.run_id,
                     protocol_version=core.PROTOCOL_VERSION,
                 )
+                for each in self._handled.refused:
+                    yield core.CustomEvent(name="refused", value=well_formed_json(each))
                 yield from self._sync(reply)
                 if self._reader.submission_id is None:
                     yield self._finished(core.RunFinishedSuccessOutcome())
@@ -68,6 +99,7 @@ class RunStream(Translator[str]):
                 for index, call in calls.items():
                     yield from _call_events(self._id(index), call)
             case events.ToolFinished(index, call):
+                self._state_may_differ = True
                 yield core.ToolCallResultEvent(
                     message_id=f"{self._id(index)}.result",
                     tool_call_id=call["toolCallId"],
@@ -83,9 +115,12 @@ class RunStream(Translator[str]):
                 yield core.CustomEvent(name=name, value=value)
             case events.Parked():
                 yield from self._ask()
+            case events.Blocked(requests):
+                yield core.CustomEvent(name="queued", value=queued_notice(requests))
             case events.Settled(settlement):
                 yield self._settled(settlement)
             case events.ReadFailed(refusal):
+                self._state_may_differ = False
                 yield core.RunErrorEvent(message=refusal.message, code=refusal.type)
 
     def _id(self, index: int) -> str:
@@ -95,7 +130,7 @@ class RunStream(Translator[str]):
 
     def _sync(self, reply: Json | None) -> Iterator[BaseEvent]:
         has_joined = reply is not None and reply["submissionId"] != self._reader.submission_id
-        if has_joined or not self._is_in_sync:
+        if has_joined or not self._handled.is_in_sync:
             yield self._snapshot(reply)
 
     def _snapshot(self, reply: Json | None) -> BaseEvent:
@@ -116,6 +151,10 @@ class RunStream(Translator[str]):
                 core.RunFinishedInterruptOutcome(interrupts=list(map(_interrupt, approvals)))
             )
 
+        elif calls := [call["toolCallId"] for call in own_calls(self._reader.reply, "client")]:
+            pending = calls if self._run.protocol_version else None
+            yield self._finished(core.RunFinishedSuccessOutcome(pending_tool_call_ids=pending))
+
     def _settled(self, settlement: Json) -> BaseEvent:
         # AG-UI has no field of its own for a finish reason.
         reason = settlement.get("finishReason")
@@ -133,6 +172,11 @@ class RunStream(Translator[str]):
     def _finished(self, outcome: Any, **more: Any) -> BaseEvent:
         self.is_done, run = True, self._run
         return core.RunFinishedEvent(thread_id=run.thread_id, run_id=run.run_id, outcome=outcome, **more)
+
+
+def _frame(event: BaseEvent) -> str:
+    event.timestamp = int(time.time() * 1000)
+    return _ENCODER.encode(event)
 
 
 def _call_events(message_id: str, call: Json) -> Iterator[BaseEvent]:
@@ -163,9 +207,10 @@ def _stored_messages(messages: list[Json], url: str) -> list[Json]:
     stored: list[Json] = []
     for message in visible(messages):
         if message["role"] == "user":
-            content = [_content(part, url) for part in message["parts"]]
+            content = [_content(part, url) for part in message["parts"] if part["type"] in ("text", "file")]
             plain = content[0]["text"] if len(content) == 1 else content
-            stored.append({"id": message["id"], "role": "user", "content": plain})
+            metadata = given if isinstance(given := message.get("metadata"), dict) else None
+            stored.append(present(id=message["id"], role="user", content=plain, metadata=metadata))
         else:
             for at, part in enumerate(message["parts"]):
                 stored += _reply_messages(f"{message['id']}.{at}", part, url)
@@ -175,8 +220,9 @@ def _stored_messages(messages: list[Json], url: str) -> list[Json]:
 def _content(part: Json, url: str) -> Json:
     if part["type"] == "text":
         return {"type": "text", "text": part["text"]}
+    kind = part["mediaType"].partition("/")[0]
     return {
-        "type": "image" if part["mediaType"].startswith("image/") else "document",
+        "type": kind if kind in ("image", "audio", "video") else "document",
         "source": {"type": "url", "value": file_url(url, part), "mimeType": part["mediaType"]},
         "metadata": present(filename=part.get("filename")),
     }

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Set
 from pydantic_ai.ui.vercel_ai import response_types as chunks
 from pydantic_ai.ui.vercel_ai.response_types import BaseChunk, FinishReason
 
+from flue_api.http.responses import EventStream
 from flue_api.protocols import events
 from flue_api.protocols.events import Event, Translator
-from flue_api.protocols.parts import TOOL, own_calls, visible, was_denied
-from flue_api.protocols.reply_reader import ReplyReader
-from flue_api.protocols.sse import data_frame
+from flue_api.protocols.front_ends.handling import Handled
+from flue_api.protocols.parts import TOOL, own_calls, queued_notice, visible, was_denied
+from flue_api.protocols.sse import data_frame, event_stream
 from flue_api.protocols.urls import file_url
-from flue_workers.conversation.encoding import Json, dumps, loads, present
+from flue_workers.conversation.encoding import Json, dumps, loads, present, well_formed_json
 
-HEADERS = {"x-vercel-ai-ui-message-stream": "v1"}
+_HEADERS = {"x-vercel-ai-ui-message-stream": "v1"}
 #: Version 7 reads all that version 6 does.
 _SDK_VERSION = 6
 _FINISH_REASONS: dict[str, FinishReason] = {"length": "length", "content_filter": "content-filter"}
@@ -22,14 +23,18 @@ _FINISH_REASONS: dict[str, FinishReason] = {"length": "length", "content_filter"
 class UIMessageStream(Translator[str]):
     """Sends a reply from its start under its stored id, which makes the client replace its own copy."""
 
-    def __init__(self, reader: ReplyReader, url: str, known_calls: Set[str] = frozenset()) -> None:
+    def __init__(self, handled: Handled, url: str, known_calls: Set[str] = frozenset()) -> None:
         """`url` is the instance's. A client that answers a call adds to its copy, which has `known_calls`."""
-        self._reader = reader
+        self._reader = handled.reader()
+        self._refused = handled.refused
         self._url = url
         self._known_calls = known_calls
         self._has_step = False
         self._step_called_tools = bool(known_calls)
         self._texts = 0
+
+    def response(self) -> EventStream:
+        return event_stream(self._reader.read(self), _HEADERS)
 
     def translate(self, event: Event) -> Iterator[str]:
         return map(_frame, self._chunks(event))
@@ -39,10 +44,12 @@ class UIMessageStream(Translator[str]):
             case events.TextDelta(kind, _, text):
                 delta = chunks.TextDeltaChunk if kind == "text" else chunks.ReasoningDeltaChunk
                 yield delta(id=str(self._texts), delta=text)
-            # `start` waits for the reply's id. Without one, a resuming client would add an empty message.
-            case events.Opened(dict() as reply) | events.ReplyBegan(reply):
-                yield chunks.StartChunk(message_id=reply["id"])
-                self._skip_known(reply["parts"])
+            case events.Opened(reply):
+                yield from (_notice("refused", each) for each in self._refused)
+                # `start` waits for the reply's id. Without one, a resuming client would add an empty message.
+                yield from self._start(reply) if reply else ()
+            case events.ReplyBegan(reply):
+                yield from self._start(reply)
             case events.TextStarted(kind):
                 yield from self._enter_step()
                 self._texts += 1
@@ -66,12 +73,16 @@ class UIMessageStream(Translator[str]):
                 yield chunks.DataChunk(type=f"data-{name}", id=name, data=value)
             case events.Parked():
                 yield from self._ask()
+            case events.Blocked(requests):
+                yield _notice("queued", queued_notice(requests))
             case events.Settled(settlement):
                 yield from self._settle(settlement)
             case events.ReadFailed(refusal):
                 yield from self._fail(refusal.message)
 
-    def _skip_known(self, parts: list[Json]) -> None:
+    def _start(self, reply: Json) -> Iterator[BaseChunk]:
+        yield chunks.StartChunk(message_id=reply["id"])
+        parts = reply["parts"]
         known = [at for at, part in enumerate(parts) if part.get("toolCallId") in self._known_calls]
         # The client may lack the results of those calls, and one that it gets twice does no harm.
         self._reader.diff.mark_sent(parts[: max(known, default=-1) + 1], except_results=self._known_calls)
@@ -85,9 +96,11 @@ class UIMessageStream(Translator[str]):
             self._has_step, self._step_called_tools = True, False
 
     def _ask(self) -> Iterator[BaseChunk]:
-        assert self._reader.reply is not None
-        if approvals := [call["toolCallId"] for call in own_calls(self._reader.reply, "approval")]:
-            yield from (chunks.ToolApprovalRequestChunk(approval_id=id, tool_call_id=id) for id in approvals)
+        reply = self._reader.reply
+        assert reply is not None
+        approvals = [call["toolCallId"] for call in own_calls(reply, "approval")]
+        yield from (chunks.ToolApprovalRequestChunk(approval_id=id, tool_call_id=id) for id in approvals)
+        if approvals or own_calls(reply, "client"):
             yield from self._end(chunks.FinishChunk(finish_reason="tool-calls"))
 
     def _settle(self, settlement: Json) -> Iterator[BaseChunk]:
@@ -113,6 +126,11 @@ class UIMessageStream(Translator[str]):
             yield chunks.FinishStepChunk()
         yield last
         yield chunks.DoneChunk()
+
+
+def _notice(name: str, data: Json) -> BaseChunk:
+    """It is part of no reply, so it goes only to the client's `onData`."""
+    return chunks.DataChunk(type=f"data-{name}", data=well_formed_json(data), transient=True)
 
 
 def _call_chunk(call: Json) -> BaseChunk:
@@ -144,7 +162,8 @@ def stored_messages(messages: list[Json], url: str) -> list[Json]:
     for message in visible(messages):
         asking = {call["toolCallId"] for call in own_calls(message, "approval")}
         parts = [_stored_part(part, asking, url) for part in message["parts"]]
-        shown.append({"id": message["id"], "role": message["role"], "parts": parts})
+        metadata = message.get("metadata") if message["role"] == "user" else None
+        shown.append(present(id=message["id"], role=message["role"], parts=parts, metadata=metadata))
     return shown
 
 
@@ -153,7 +172,7 @@ def _stored_part(part: Json, asking: set[str], url: str) -> Json:
         source = file_url(url, part)
         return present(type="file", mediaType=part["mediaType"], filename=part.get("filename"), url=source)
     if part["type"].startswith("data-"):
-        return part | {"id": part["type"].removeprefix("data-")}
+        return {"id": part["type"].removeprefix("data-")} | part
     if part["type"] != TOOL:
         return part
     call_id = part["toolCallId"]

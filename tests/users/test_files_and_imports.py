@@ -25,6 +25,30 @@ from tests.support import words
 from tests.users import people
 
 APP, TOKEN = people.APP, people.TOKEN
+PAGE = b"<svg xmlns='http://www.w3.org/2000/svg' onload='alert(1)'/>"
+
+
+@pytest.mark.parametrize(
+    ("media_type", "served_as", "disposition"),
+    [
+        ("text/html", "text/html; charset=utf-8", "attachment"),
+        ("IMAGE/SVG+XML", "image/svg+xml", "attachment"),
+        ("video/x+xml", "video/x+xml", "attachment"),
+        ("text/javascript", "text/plain; charset=utf-8", "inline"),
+        ("image/png", "image/png", "inline"),
+    ],
+)
+def test_a_stored_file_never_runs_in_a_browser(ada, media_type, served_as, disposition):
+    chat, name = ada.chat(), 'é";\r\nX: 1'
+    file = {"type": "file", "data": base64.b64encode(PAGE).decode(), "mimeType": media_type, "filename": name}
+    chat.ask("x", attachments=[file])
+    served = chat.request("GET", f"/attachments/{chat.history()['messages'][0]['parts'][1]['id']}")
+    assert (served.content, served.headers["content-type"]) == (PAGE, served_as)
+    assert (
+        served.headers["content-disposition"] == f"{disposition}; filename*=UTF-8''%C3%A9%22%3B%0D%0AX%3A%201"
+    )
+    assert served.headers["content-security-policy"] == "sandbox"
+    assert served.headers["x-content-type-options"] == "nosniff"
 
 
 def put_history(chat, *messages):

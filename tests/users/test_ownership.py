@@ -76,6 +76,16 @@ def test_a_fork_belongs_to_whoever_made_it(company, ada, bob):
     assert [each["title"] for each in ada.conversations()["conversations"]] == ["Original"] * 3
 
 
+def test_a_message_that_a_customer_has_answered_again_runs_as_that_customer(ada, meg):
+    chat = ada.chat()
+    chat.ask("x")
+    assert whoami(meg.at(chat))["subject"] == "meg"
+    made = chat.request("POST", "/fork", json={"messageId": chat.history()["messages"][-1]["id"]}).json()
+    branch = ada.chat(name=made["name"])
+    branch.wait(made)
+    assert branch.tools()[0]["output"] == {"subject": "ada", "claims": {"role": "customer"}, "context": None}
+
+
 def test_a_back_end_that_names_a_user_has_only_that_users_reach(company, ada, bob):
     chat, others = company.back_end.chat(), bob.chat()
     others.send("x")
@@ -185,6 +195,10 @@ def test_erasure_leaves_no_trace_but_audit_records(make_cluster, database_url):
     chat.send(tool("refund", cents=5)), asked(chat)
     token = mint(leaver.chat(name=f"{name}-unused"))
     until(lambda: query(database_url, "SELECT id FROM flue_deliveries"), "a webhook")
+    # A search brings the index up to date. SQLite dumps that index as hexadecimal.
+    until(lambda: leaver.request("GET", "/admin/instances", params={"search": words}).json()["instances"])
+    indexed = words[4:].encode().hex().upper()
+    assert (indexed in dump(database_url)) == database_url.startswith("sqlite")
     assert all(trace in dump(database_url) for trace in (name, email, words, uid))
 
     def erase(who, path):
@@ -193,6 +207,7 @@ def test_erasure_leaves_no_trace_but_audit_records(make_cluster, database_url):
     assert erase(bob, "bob").status_code == 403
     assert erase(company.back_end, f"idp%2F{name}%2541").json() == {"conversations": 2}
     assert [trace for trace in (name, email, words, uid) if trace in dump(database_url)] == []
+    assert indexed not in dump(database_url)
     assert token.post("x").status_code == 401
 
     # In someone else's conversation, their name stays on what they did. Their claims and their work do not.

@@ -62,6 +62,36 @@ def test_the_hook_decides_every_answer_by_every_route(company, ada, meg):
     assert chat.wait(receipt)["outcome"] == "completed"
 
 
+def test_a_parents_hook_covers_its_delegates_at_either_url(ada, meg):
+    chat = ada.chat("bank")
+    receipt = chat.send(tool("delegate", agent="teller", task=REFUND))
+    (request,) = asked(chat)
+    child = chat.child("teller", request["path"].rpartition("/")[2])
+    assert request["askedBy"] == "ada"
+    assert [answer(chat, request).status_code, answer(child, *asked(child)).status_code] == [403, 403]
+    assert answer(meg.at(chat), request).status_code == 200
+    assert chat.wait(receipt)["outcome"] == "completed"
+    assert [record["by"] for record in answered(chat)] == ["meg"]
+
+
+def test_an_invalid_edit_leaves_the_request_open_and_a_valid_one_is_recorded(company, ada, meg):
+    chat = ada.chat()
+    receipt = chat.send(REFUND)
+    (request,) = asked(chat)
+    assert request["askedBy"] == "ada"
+    for edit in ({}, {"cents": "many"}, {"cents": 5, "to": "me"}, {"cents": 13}):
+        assert answer(meg.at(chat), request, input=edit).status_code == 400
+    assert (asked(chat), answered(chat)) == ([request], [])
+
+    first = answer(meg.at(chat), request, input={"cents": 400}).json()
+    assert answer(company.back_end.at(chat), request, input={"cents": 400}).json() == first
+    assert answer(chat, request, False).json()["error"]["meta"]["by"] == "meg"
+    chat.wait(receipt)
+    edited = {"input": {"cents": 400}, "edited": True, "originalInput": {"cents": 500}}
+    assert answered(chat) == [request | edited | {"approved": True, "by": "meg", "at": first["at"]}]
+    assert chat.tools()[0].items() >= (edited | {"output": "refunded 400"}).items()
+
+
 async def test_a_user_cannot_set_the_state_of_an_agent_with_a_model(company, ada, meg, sockets):
     chat = ada.chat()
     watcher = await sockets.open(chat)

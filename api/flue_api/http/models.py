@@ -93,6 +93,7 @@ class UsageReport(Wire):
     cost: float | None = None
     priced_cost: float
     unpriced_requests: int
+    estimated_requests: int | None = None
 
 
 class AttemptReport(Wire):

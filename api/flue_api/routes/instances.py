@@ -74,7 +74,11 @@ async def fork(request: Request, target: AtInstance, body: ForkBody | None = Non
     await reach(request, address, write=True, creates=False)
     if len(address.hops) > 1 and not target.agent.create_on_connect:
         raise Refusal(403, "forbidden", f"Only its parent can create a {address.agent!r}.")
-    fork_request = forks.Fork(target.agent, target.address, address, body.message_id, target.requester)
+    # A message that is sent again must not run with the rights of whoever first sent it.
+    caller = target.access.principal.caller if target.access.is_user else None
+    fork_request = forks.Fork(
+        target.agent, target.address, address, body.message_id, target.requester, caller
+    )
     forked = await target.runtime.write(forks.fork, fork_request, target.server.settings)
     url = public_url(request, request.scope.get("root_path", "") + address.path)
     receipt = present(

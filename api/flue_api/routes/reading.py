@@ -17,7 +17,7 @@ from flue_workers.conversation.batch import format_offset, incarnation
 from flue_workers.conversation.encoding import Json, dumps
 from flue_workers.engine.readers import Page
 from flue_workers.errors import Refusal, stream_not_found
-from flue_workers.ledger import stream
+from flue_workers.ledger.instances import attachments
 from flue_workers.ledger.stream import Head
 
 router = guarded_router("Conversations")
@@ -64,11 +64,9 @@ async def read_position(target: AtInstance) -> Response:
 )
 async def read_attachment(target: AtInstance, attachment_id: str) -> Response:
     instance = await target.instance()
-    if (
-        found := await target.runtime.read(stream.read_attachment, instance.uid, stored_id(attachment_id))
-    ) is None:
+    if (file := await target.runtime.read(attachments.read, instance.uid, stored_id(attachment_id))) is None:
         raise Refusal(404, "attachment_not_found", "This conversation has no such attachment.")
-    return file_response(found[1], found[0], None)
+    return file_response(file.data, file.media_type, file.filename)
 
 
 async def _history(target: Target, head: Head, query: ReadQuery) -> Response:

@@ -3,6 +3,7 @@
 from sqlalchemy import Text, bindparam, select
 
 from flue_workers.conversation.encoding import dumps
+from flue_workers.ledger import search
 from flue_workers.ledger.cluster import keys
 from flue_workers.ledger.db.query import Query
 from flue_workers.ledger.db.transaction import Transaction
@@ -69,3 +70,4 @@ def finish(tx: Transaction, tenant: str, subject: str) -> None:
     """These come last, because the user's work could add to them until it was stopped."""
     tx.rows(_DELETE_SCHEDULES, tenant=tenant, subject=subject)
     tx.rows(_DELETE_DELIVERIES, tenant=tenant, subject=subject)
+    search.purge_deleted(tx)

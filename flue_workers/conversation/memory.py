@@ -80,6 +80,11 @@ class Progress:
     retried_for: float = 0
     #: Why the latest response ended, unless the model had finished.
     finish_reason: str | None = None
+    #: The model's whole responses, and the tool calls that have succeeded.
+    responses: int = 0
+    tool_calls: int = 0
+    #: By tool name, the retries that it has asked for since it last succeeded.
+    tool_retries: dict[str, int] = field(default_factory=dict)
     tool_runs: dict[str, ToolRun] = field(default_factory=dict)
     steps: dict[str, Any] = field(default_factory=dict)
     reasoning: list[ThinkingPart] = field(default_factory=list)
@@ -149,7 +154,8 @@ class Memory:
                 progress.steps[note["key"]] = note["value"]
             case "usage":
                 progress.tally.add(note)
-                if note["usage"]["requests"] and not note.get("cutOff"):
+                if note["usage"]["requests"] and not (note.get("cutOff") or note.get("nested")):
+                    progress.responses += 1
                     progress.retries, progress.retried_for = 0, 0
                     progress.finish_reason = note.get("finishReason")
             case "answered":
@@ -214,7 +220,14 @@ class Memory:
         self.progress.reasoning = []
 
     def _add_result(self, call_id: str, parts: list[ModelRequestPart]) -> None:
-        self.pending += [*parts, *([edit] if (edit := self.progress.edits.get(call_id)) else [])]
+        progress = self.progress
+        self.pending += [*parts, *([edit] if (edit := progress.edits.get(call_id)) else [])]
+        match parts[0]:
+            case ToolReturnPart(outcome="success", tool_name=name):
+                progress.tool_calls += 1
+                progress.tool_retries.pop(name, None)
+            case ToolReturnPart(retry=retry, tool_name=name) if retry and retry.attempt:
+                progress.tool_retries[name] = retry.attempt
 
     def _keep_partial(self, text: str) -> None:
         # OpenAI takes a reasoning item back only with the item that followed it, which was cut off.

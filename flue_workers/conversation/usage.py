@@ -70,11 +70,15 @@ class Tally:
     It is charged at the rate of the submission's finished requests, once there are any.
     """
 
+    #: The requests of agents that a tool or a workflow ran.
+    nested_requests: int = 0
     _counted: Usage = Usage()
     _cut_off: Usage = Usage()
 
     def add(self, note: Json) -> None:
         usage = Usage(**note["usage"])
+        if note.get("nested"):
+            self.nested_requests += usage.requests
         if note.get("cutOff") and usage.unpriced_requests:
             self._cut_off += usage
         else:

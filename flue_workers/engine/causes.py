@@ -17,7 +17,7 @@ _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _SHORTEST_SECRET = 8
 _KEYS = re.compile(
     r"""
-    \b(?: (?:sk|pk|rk|xai|gsk|hf|ghp|xox[a-z])[-_][\w*-]{8,} | AIza[\w-]{20,} | A[KS]IA[A-Z0-9]{16} )
+    \b(?: (?:sk|xai|gsk|hf|ghp|xox[a-z])[-_][\w*-]{8,} | AIza[\w-]{20,} | A[KS]IA[A-Z0-9]{16} )
     | \beyJ[\w-]+\.[\w-]+\.[\w-]*                                      # A JWT
     | (?P<label> \bbearer\s+ | (?:api[-_]?key|token|secret|password)["']?\s*[=:]\s*["']? | [?&]key= )
       [\w.~+/=-]{8,}

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from tests.providers.stand_ins import END, PING, Call, Say, Think
-from tests.support import HOLD, until
+from tests.support import HOLD, Raw, until
 from tests.support.replies import CUT, STALL
 
 PIXELS = base64.b64encode(b"some pixels!").decode()
@@ -180,6 +180,21 @@ def test_each_member_of_a_fallback_is_asked_once_for_each_try(talk_to):
     talk = talk_to("fallback")
     assert talk.send(*[talk.api.error(503)] * 3, [Say("Half"), END], [Say(" done.")]).text() == "Half done."
     assert [each["model"] for each in talk.requests()] == ["first", "second", "first", "second", "first"]
+
+
+def test_a_fallback_moves_on_from_a_member_that_stalls(talk_to):
+    talk = talk_to("fallback", "impatient")
+    assert talk.send(Raw([STALL]), [Say("Yes.")]).text() == "Yes."
+    assert [each["model"] for each in talk.requests()] == ["first", "second"]
+    assert (delays(talk), talk.report()["usage"]["estimatedRequests"]) == ([], 1)
+
+
+def test_a_request_that_is_aborted_before_its_first_token_is_not_free(talk_to):
+    talk = talk_to("chat").send([STALL])
+    until(talk.requests, "the request")
+    talk.chat.abort()
+    talk.settlement()
+    assert talk.report()["usage"]["inputTokens"] > 1000
 
 
 def test_a_member_of_a_fallback_keeps_to_its_rate_limit(talk_to):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic_ai import RunContext
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.capabilities.compaction import CompactionRequest, CompactionResult
 from pydantic_ai.models import Model
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
@@ -20,6 +20,10 @@ class LastResort(AbstractCapability[Any]):
 
     deferrals: Deferrals
     guard: Guard
+
+    def get_ordering(self) -> CapabilityOrdering:
+        # After the agent's own innermost ones too, such as a handler that takes a resume token.
+        return CapabilityOrdering(position="innermost")
 
     def get_wrapper_model(self, model: Model) -> Model:
         return self.guard.around(model)

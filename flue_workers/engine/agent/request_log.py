@@ -6,9 +6,11 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from flue_workers.conversation.encoding import Json, present
+from flue_workers.engine.agent.spending import estimated_cut_off
 from flue_workers.engine.attempt.stream_writer import StreamWriter
 from flue_workers.engine.providers import failures
 from flue_workers.engine.providers.guard import Request
+from flue_workers.engine.providers.silence import ModelStalled
 
 #: These may hold credentials.
 _UNRECORDED_SETTINGS = ("extra_headers", "extra_body")
@@ -22,14 +24,16 @@ class RequestLog:
         self._is_noted = False
 
     @property
-    def is_unanswered(self) -> bool:
+    def _is_unanswered(self) -> bool:
         """Whether a request is out that the provider has neither turned down nor begun to answer."""
-        return self.open is not None and self.open.error is None and not self._is_noted
+        if self.open is None or self._is_noted:
+            return False
+        return self.open.error is None or isinstance(self.open.error, ModelStalled)
 
     def begin(self, request: Request) -> None:
-        if self.open is not None and self.open.error is not None:
+        if self.open is not None and (error := self.open.error) is not None:
             # A fallback, or a compaction, has moved on from it.
-            self.fail(self.open.error)
+            self.fail(error)
         self.open, self._is_noted = request, False
 
     def note(self, **outcome: Any) -> None:
@@ -56,7 +60,14 @@ class RequestLog:
         outcome = present(endedAt=time(), cause=cause, retryAt=retry_at)
         if self._is_noted:
             self._writer.note({"type": "request_failed", **outcome})
+        self.end_unfinished(**outcome)
+
+    def end_unfinished(self, **outcome: Any) -> None:
+        """A model that was still thinking in silence is charged for like any other."""
+        was_unanswered = self._is_unanswered and not self._writer.transcript.response_is_open
         self.note(**outcome)
+        if was_unanswered:
+            self._writer.note(estimated_cut_off(None, self._writer.memory, self._writer.transcript))
         self.open = None
 
 

@@ -8,17 +8,14 @@ from flue_workers.conversation.encoding import timestamp
 from flue_workers.engine.agent.spending import estimated_cut_off
 from flue_workers.engine.attempt.reply import ReplyContext
 from flue_workers.engine.providers import backoff, failures
-from flue_workers.engine.providers.silence import ModelStalled
 
 log = logging.getLogger(__name__)
 
 
-def close_partial(reply: ReplyContext, *, was_paid_for: bool = False) -> None:
-    """Close a response that was cut off, and estimate its cost. `was_paid_for` even if none had begun."""
+def close_partial(reply: ReplyContext) -> None:
+    """Close a response that was cut off, and estimate its cost."""
     writer = reply.writer
-    if writer.transcript.response_is_open or was_paid_for:
-        if reply.requests.is_unanswered and not writer.transcript.response_is_open:
-            reply.requests.note()
+    if writer.transcript.response_is_open:
         model = reply.definition.model_loop and reply.definition.model_loop.model
         writer.note(estimated_cut_off(model, writer.memory, writer.transcript))
         writer.add(closing.close_response(writer.transcript))
@@ -31,8 +28,7 @@ def pause_before_retry(reply: ReplyContext, error: Exception, took: float) -> fl
         took = min(took, max(0, time() - reply.requests.open.started_at))
     if writer.transcript.response_is_open and writer.transcript.response_text().strip():
         took = 0
-    # A model that was thinking in silence is charged for like any other.
-    close_partial(reply, was_paid_for=isinstance(error, ModelStalled) and reply.requests.is_unanswered)
+    close_partial(reply)
     # Durations are added up, because the next try may be on a host whose clock differs.
     time_left = reply.definition.retry_for - progress.retried_for - took
     transient = failures.transient_errors(error)

@@ -27,8 +27,8 @@ class MessageAttempt(ReplyContext, Attempt):
 
     async def settle(self, settlement: Settlement) -> Settlement | None:
         writer = self.writer
-        # A request that is stopped before its first token has still been sent.
-        close_partial(self, was_paid_for=self.requests.is_unanswered)
+        self.requests.end_unfinished()
+        close_partial(self)
         if (reason := writer.memory.progress.finish_reason) and settlement.outcome != "aborted":
             settlement = replace(settlement, finish_reason=reason)
             writer.show(chunks.metadata(writer.message_id, finishReason=reason))

@@ -148,8 +148,9 @@ class ReplyContext(AttemptContext):
         return self._waits
 
     async def check_budget(self, *, before_request: bool) -> None:
-        submission, spent = self.submission, self.writer.memory.progress.usage
-        if before_request and spent.requests >= self.definition.max_steps:
+        submission, tally = self.submission, self.writer.memory.progress.tally
+        spent = tally.total
+        if before_request and spent.requests - tally.nested_requests >= self.definition.max_steps:
             raise ReplyFailed(settlements.out_of_steps(self.definition.max_steps))
         if submission.budgets:
             await self.writer.commit()

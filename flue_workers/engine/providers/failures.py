@@ -23,7 +23,7 @@ from pydantic_ai.exceptions import (
 
 from flue_workers.conversation import settlements
 from flue_workers.conversation.encoding import Json, present
-from flue_workers.conversation.settlements import Settlement
+from flue_workers.conversation.settlements import ReplyFailed, Settlement
 from flue_workers.engine import causes
 from flue_workers.engine.providers.silence import ModelStalled
 from flue_workers.ids import new_id
@@ -89,13 +89,20 @@ def cause_of(error: BaseException) -> Json:
         return causes.cause_of(error)
     *earlier, last = (
         causes.cause_of(each, with_traceback=False)
-        | present(model=each.model_name if isinstance(each, ModelAPIError) else None, status=_status(each))
+        | present(
+            model=each.model_name or None if isinstance(each, ModelAPIError) else None, status=_status(each)
+        )
         for each in member_errors(error)
     )
     return last | {"message": "; ".join(each["message"] for each in [*earlier, last])}
 
 
 def settlement_for(error: BaseException) -> Settlement:
+    # An agent that a workflow or a callback runs may exhaust a budget, even inside a task group.
+    while isinstance(error, ExceptionGroup) and (found := error.subgroup(ReplyFailed)):
+        error = found.exceptions[0]
+    if isinstance(error, ReplyFailed):
+        return error.settlement
     ref, cause = new_id("err"), cause_of(error)
     if _is_from_model(error):
         causes.log_cause(log, logging.ERROR, f"The reply failed ({ref}):", cause, error)
@@ -107,7 +114,7 @@ def settlement_for(error: BaseException) -> Settlement:
 
 
 def _is_from_model(error: BaseException) -> bool:
-    return isinstance(error, AgentRunError | FallbackExceptionGroup | ModelStalled | StreamCutOff)
+    return isinstance(error, AgentRunError | FallbackExceptionGroup | StreamCutOff)
 
 
 def _status(error: BaseException) -> int | None:

@@ -96,7 +96,9 @@ class _GuardedModel(WrapperModel):
         terms = messages, model_settings, model_request_parameters
         async with self._sending(*terms) as (request, listener), AsyncExitStack() as stack:
             with listener.listening():
-                stream = await stack.enter_async_context(self.wrapped.request_stream(*terms, run_context))
+                # A stall before the first event ends only this request, so a fallback can try another.
+                async with self._guard.silence.watching(self._sender.model_name):
+                    stream = await stack.enter_async_context(self.wrapped.request_stream(*terms, run_context))
             yield stream
             request.was_cut_off = self._lacks_closing_event(stream, listener)
 

@@ -12,6 +12,7 @@ from flue_workers.cli.commands.flower import flower
 from flue_workers.cli.commands.instances import export, instances
 from flue_workers.cli.commands.keys import keys
 from flue_workers.cli.commands.migrate import migrate
+from flue_workers.cli.commands.replay import replay
 from flue_workers.cli.commands.submissions import submissions
 from flue_workers.cli.commands.worker import worker
 from flue_workers.cli.failure import exit_on_setup_error
@@ -23,7 +24,7 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (dev, api, worker, beat, flower, migrate, chat, doctor, instances, export):
+for command in (dev, api, worker, beat, flower, migrate, chat, doctor, instances, export, replay):
     cli.command()(command)
 cli.add_typer(submissions, name="submissions")
 cli.add_typer(keys, name="keys")

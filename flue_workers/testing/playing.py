@@ -13,7 +13,6 @@ from flue_workers.access import NOBODY, Caller
 from flue_workers.address import Address
 from flue_workers.app import App
 from flue_workers.engine.agent.preloading import silence_pydantic_ai
-from flue_workers.engine.providers.models import streaming_stand_in
 from flue_workers.ledger import migrations
 from flue_workers.ledger.db.sqlite import SQLite
 from flue_workers.testing.report import Run
@@ -91,7 +90,7 @@ async def play(app: App, agent: str, scenario: Sequence[Step], run: Run, options
         for name, model in ({agent: models} if isinstance(models, Model) else models).items():
             if name not in app.agents or (loop := app.agents[name].model_loop) is None:
                 raise ValueError(f"The app has no agent named {name!r} with a model to replace.")
-            stack.enter_context(loop.override(model=streaming_stand_in(model) or model))
+            stack.enter_context(loop.override(model=model))
         ledger = Path(stack.enter_context(TemporaryDirectory(prefix="flue-test-")), "ledger.db")
         await _create_ledger(ledger)
         limit = options.get("timeout", _TIMEOUT)

@@ -26,7 +26,7 @@ def instances(
     as_json: api.AsJson = False,
     url: api.Url = api.LOCAL_API,
 ) -> None:
-    """List instances, the newest first."""
+    """List instances, the most recently active first."""
     found = api.newest(
         url, "instances", limit, tenant=tenant, agent=agent, search=search, status=status, outcome=outcome
     )

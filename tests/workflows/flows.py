@@ -163,6 +163,15 @@ async def outer(me: Instance) -> Any:
     return [inner, (await me.ask("secret", "s", "tokens=1")).strip(), me.caller.subject]
 
 
+@app.workflow("long")
+async def long(me: Instance) -> list[str]:
+    async def nothing(key: str) -> None:
+        pass
+
+    await asyncio.gather(*(me.step(f"step-{number}", nothing) for number in range(5000)))
+    return [await me.ask("probe", name, "tokens=1") for name in "abc"]
+
+
 @app.workflow("flaky")
 async def flaky(me: Instance, backoff: float) -> int:
     def call(key: str) -> int:

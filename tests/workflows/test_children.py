@@ -65,3 +65,9 @@ def test_more_runs_can_wait_than_there_are_slots(make_cluster):
     cluster = make_cluster(APP, env={"FLUE_SLOTS": 2, "FLUE_LEASE": 30}).start()
     runs = [Run(cluster, "batch", {"prompts": {"a": "tokens=1", "b": "tokens=1"}}) for _ in range(5)]
     assert [run.output() for run in runs] == [{"a": "w0", "b": "w0"}] * 5
+
+
+def test_a_run_with_a_long_history_is_not_replayed_for_each_quick_child(cluster):
+    run = Run(cluster, "long")
+    assert run.output() == ["w0 "] * 3
+    assert len(run.report()["attempts"]) == 1

@@ -22,6 +22,9 @@ _OPENED_AT_ONCE = 200
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.2
 #: Tasks outside any step, such as those queued at a semaphore, hold off parking for this long.
 _PATIENCE = 10.0
+#: A replay goes through everything that is stored. So a run waits in place for a child that it has asked,
+#: this long for each stored step and wait, which keeps replays to a small part of a long run's time.
+_LINGER_PER_RECORD = 0.002
 
 
 class Waiter:
@@ -43,6 +46,8 @@ class Waiter:
         #: The step of each wait that this attempt has opened or is opening, by its call's id.
         self._opened: dict[str, str] = {}
         self._unopened: dict[str, WaitRequest] = {}
+        #: The steps that wait for one child.
+        self._asks: set[str] = set()
         self._opening = asyncio.Lock()
         self._busy = 0
         self._changed_at = time.monotonic()
@@ -71,7 +76,10 @@ class Waiter:
         for request in requests:
             wait = known.get(request.call.id)
             if wait is None or wait.answer is None:
-                await self._block(activity, self._opened.get(request.call.id) or (wait and wait.step) or "")
+                step = self._opened.get(request.call.id) or (wait and wait.step) or ""
+                if request.child and len(requests) == 1:
+                    self._asks.add(step)
+                await self._block(activity, step)
         return [known[request.call.id] for request in requests]
 
     def forget(self, step: str) -> None:
@@ -131,6 +139,10 @@ class Waiter:
         running = self._running()
         if self._busy or not self._blocked or not running or not all(each.is_waiting for each in running):
             return False
-        return time.monotonic() - self._changed_at > _PATIENCE or not any(
-            each.has_other_tasks for each in running
-        )
+        quiet_for = time.monotonic() - self._changed_at
+        if quiet_for > _PATIENCE:
+            return True
+        records = len(self._log.steps) + len(self._log.waits) + len(self._blocked)
+        if quiet_for < records * _LINGER_PER_RECORD and not self._asks.isdisjoint(self._blocked):
+            return False
+        return not any(each.has_other_tasks for each in running)

@@ -59,6 +59,8 @@ class ToolRun:
     """A call that began and has no result."""
 
     on_interrupt: str
+    #: The tool's, if a person is to rule on the call when it is cut off.
+    metadata: Json
     starts: int = 0
     #: Set if its latest start ended by asking to wait, so that it was not cut off.
     deferral: Json | None = None
@@ -138,7 +140,9 @@ class Memory:
             case "partial":
                 self._keep_partial(note["text"])
             case "started":
-                run = progress.tool_runs.setdefault(note["toolCallId"], ToolRun(note["onInterrupt"]))
+                run = progress.tool_runs.setdefault(
+                    note["toolCallId"], ToolRun(note["onInterrupt"], note.get("metadata", {}))
+                )
                 run.starts, run.deferral = run.starts + 1, None
             case "deferred":
                 progress.tool_runs[note["toolCallId"]].deferral = note["deferral"]

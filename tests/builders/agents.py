@@ -4,6 +4,7 @@ import asyncio
 import os
 from copy import deepcopy
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -17,7 +18,7 @@ from pydantic_ai import (
     RunContext,
     ToolReturn,
 )
-from pydantic_ai.capabilities import ProcessHistory
+from pydantic_ai.capabilities import HandleDeferredToolCalls, ProcessHistory
 from pydantic_ai.messages import UserPromptPart
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -62,7 +63,7 @@ async def transfer(ctx: RunContext, amount: int):
     return await did(f"transfer {amount}")
 
 
-@clerk.tool_plain(metadata={"on_interrupt": "ask"})
+@clerk.tool_plain(metadata={"on_interrupt": "ask", "risk": "low"})
 async def email():
     return await did("email", hang=True)
 
@@ -104,6 +105,25 @@ async def shout():
 @clerk.tool_plain
 async def look_up():
     return {}["SELECT * FROM users WHERE email = 'ada@example.com' AND api_key=abcdefgh12345678"]
+
+
+@clerk.tool(retries=2)
+async def counts(ctx: RunContext, fail: bool = False):
+    await did(
+        f"step {ctx.run_step}, {ctx.usage.requests} requests, {ctx.usage.tool_calls} calls, retry {ctx.retry}"
+    )
+    if fail:
+        raise ModelRetry("Again.")
+
+
+@clerk.tool(metadata={"risk": "low", "team": "ops", "on_interrupt": "rerun", "lock": object()})
+async def restart(ctx: RunContext, host: str):
+    if not ctx.tool_call_approved:
+        raise ApprovalRequired({"risk": "high", "expires_in": timedelta(hours=1)})
+
+
+def answer_all(ctx, requests):
+    return requests.build_results(calls={call.tool_call_id: "handled" for call in requests.calls})
 
 
 def redact(messages):
@@ -197,3 +217,4 @@ app.agent("broken", clerk, deps=broken)
 app.agent("redacting", Agent(model, capabilities=[ProcessHistory(redact)]))
 app.agent("copying", Agent(model, capabilities=[ProcessHistory(lambda messages: deepcopy(messages))]))
 app.agent("painter", Agent(OpenAIResponsesModel("scripted", provider=provider)))
+app.agent("handling", Agent(model, capabilities=[HandleDeferredToolCalls(answer_all)]), delegates=["clerk"])

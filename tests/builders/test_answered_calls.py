@@ -1,7 +1,9 @@
 """The transcript and the model show what a person's answer made of a call."""
 
-from tests.builders.helpers import answer, asked, effects, outcome, replace_worker, shown_to, tool
-from tests.support import query, until
+from datetime import datetime
+
+from tests.builders.helpers import answer, asked, calling, effects, outcome, replace_worker, shown_to, tool
+from tests.support import query, until, words
 
 
 def test_an_edited_call_shows_the_input_that_ran(cluster, model, tag):
@@ -50,3 +52,34 @@ def test_denied_and_expired_calls_read_as_such(cluster, model, tag):
     assert [(part["denied"], part.get("expired")) for part in chat.tools()] == [(True, None), (True, True)]
     denied, expired = shown_to(model, tag, "tool")
     assert "denied. Too late." in denied and "expired" in expired
+
+
+def test_a_request_has_its_tools_metadata_and_its_own_expiry(cluster):
+    chat = cluster.conversation("clerk")
+    chat.send(tool("restart", host="db"))
+    (request,) = asked(chat)
+    assert request["metadata"] == {"risk": "high", "team": "ops"}
+    open_for = datetime.fromisoformat(request["expiresAt"]) - datetime.fromisoformat(request["askedAt"])
+    assert round(open_for.total_seconds()) == 3600
+    assert answer(chat, request, input={"host": []}).status_code == 400
+
+
+def test_a_run_counts_on_after_an_approval(cluster, model, tag):
+    calls = [("note", {"text": "a"}), ("counts", {"fail": True}), ("refund", {"amount": 1}), ("counts", {})]
+    model.queue(tag, *(calling(name, f"call{at}", **arguments) for at, (name, arguments) in enumerate(calls)))
+    chat = cluster.conversation("clerk")
+    receipt = chat.send(f"tag={tag}")
+    answer(chat, asked(chat)[0])
+    assert outcome(chat, receipt) == "completed"
+    assert [line for line in effects(cluster, chat) if line.startswith("step")] == [
+        "step 2, 2 requests, 1 calls, retry 0",
+        "step 4, 4 requests, 2 calls, retry 1",
+    ]
+    usage = chat.submission(receipt)["usage"]
+    assert (usage["requests"], usage["inputTokens"]) == (5, 50)
+
+
+def test_an_agents_own_handler_is_not_given_its_delegations(cluster):
+    chat = cluster.conversation("handling")
+    chat.ask(tool("delegate", agent="clerk", task="Speak."))
+    assert chat.tools()[0]["output"] == words(3)

@@ -20,7 +20,7 @@ from flue_workers.conversation.recovery import (
 )
 from flue_workers.conversation.settlements import ReplyFailed, Settlement
 from flue_workers.conversation.waits import Call
-from flue_workers.engine.agent.deferrals import answers_to, wanted
+from flue_workers.engine.agent.deferrals import answers_to, wanted, with_metadata
 from flue_workers.engine.agent.interruptions import Parked, Restart
 from flue_workers.engine.agent.retrying import close_partial, pause_before_retry
 from flue_workers.engine.agent.running import run_agent
@@ -124,9 +124,12 @@ async def _perform(
 async def _apply_rulings(reply: ReplyContext, calls: list[ToolCallPart]) -> bool:
     """Have a person rule on cut-off calls. Returns whether any was given a result in place of a rerun."""
     runs = reply.writer.memory.progress.tool_runs
-    rulings = await answers_to(
-        reply, [wanted(call, "interrupted", starts=runs[call.tool_call_id].starts) for call in calls]
-    )
+    needs = [
+        with_metadata(wanted(call, "interrupted", starts=run.starts), run.metadata)
+        for call in calls
+        if (run := runs[call.tool_call_id])
+    ]
+    rulings = await answers_to(reply, needs)
     declined = [(call, ruling) for call in calls if not (ruling := rulings[call.tool_call_id])["approved"]]
     for call, ruling in declined:
         text = f"It was interrupted, and a person chose not to rerun it. {ruling.get('reason', '')}".strip()

@@ -1,16 +1,21 @@
 """Pydantic AI's deferred tool calls, made to wait in the ledger instead of in a process."""
 
 from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
+from pydantic import TypeAdapter
+from pydantic_ai import RunContext
+from pydantic_ai.agent import AbstractAgent
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, HandleDeferredToolCalls
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
 from pydantic_ai.messages import ToolCallPart, ToolReturn
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolApproved, ToolDenied
 
-from flue_workers.conversation.approvals import denial_text as denial_text
-from flue_workers.conversation.approvals import show_answers
-from flue_workers.conversation.encoding import Json, dumps, well_formed_json
+from flue_workers.conversation.approvals import denial_text, show_answers
+from flue_workers.conversation.encoding import Json, dumps, jsonable, well_formed_json
 from flue_workers.conversation.waits import Call, WaitKind
 from flue_workers.engine.agent.delegation import DELEGATION
 from flue_workers.engine.agent.interruptions import Parked
@@ -24,13 +29,13 @@ class Deferrals:
     #: The names of the tools that the message's sender runs.
     client_tools: Container[str]
 
-    async def resolve(self, requests: DeferredToolRequests) -> DeferredToolResults:
+    async def resolve(self, ctx: RunContext[Any], requests: DeferredToolRequests) -> DeferredToolResults:
         needs = [self._need(call, "approval") for call in requests.approvals]
         needs += [
             self._need(call, "client" if call.tool_name in self.client_tools else "result")
             for call in requests.calls
         ]
-        answers = await answers_to(self.reply, needs)
+        answers = await answers_to(self.reply, [self._described(ctx, need, requests) for need in needs])
         self.reply.writer.show(*show_answers(self.reply.writer.transcript, await self.reply.waits()))
         results = DeferredToolResults()
         for call in requests.approvals:
@@ -51,6 +56,75 @@ class Deferrals:
     def _need(self, call: ToolCallPart, kind: WaitKind) -> Call:
         run = self.reply.writer.memory.progress.tool_runs.get(call.tool_call_id)
         return _deferred(call, run.deferral) if run and run.deferral else wanted(call, kind)
+
+    def _described(self, ctx: RunContext[Any], need: Call, requests: DeferredToolRequests) -> Call:
+        """With what its tool says of itself, overlaid with what the tool said as it asked."""
+        if need.kind == "delegation":
+            return need
+        tool = ctx.tool_manager.get_tool_def(need.tool_name) if ctx.tool_manager else None
+        run = self.reply.writer.memory.progress.tool_runs.get(need.id)
+        said = run.deferral["metadata"] if run and run.deferral else requests.metadata.get(need.id)
+        need = with_metadata(need, json_metadata((tool and tool.metadata) or {}) | json_metadata(said or {}))
+        return (
+            replace(need, input_schema=tool.parameters_json_schema)
+            if tool and need.kind == "approval"
+            else need
+        )
+
+
+@dataclass
+class DelegationsFirst(AbstractCapability[Any]):
+    """Keeps the `delegate` tool's calls from an agent's own handler of deferred calls."""
+
+    deferrals: Deferrals
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="outermost")
+
+    async def handle_deferred_tool_calls(
+        self, ctx: RunContext[Any], *, requests: DeferredToolRequests
+    ) -> DeferredToolResults | None:
+        calls = [
+            call for call in requests.calls if DELEGATION in requests.metadata.get(call.tool_call_id, {})
+        ]
+        return await self.deferrals.resolve(ctx, DeferredToolRequests(calls=calls)) if calls else None
+
+
+def delegations_first(agent: AbstractAgent[Any, Any], deferrals: Deferrals) -> list[AbstractCapability[Any]]:
+    """Only where it is needed, since a response's other requests then open after its delegations end."""
+    own: list[AbstractCapability[Any]] = []
+    if deferrals.reply.definition.delegates:
+        agent.root_capability.apply(own.append)
+    return (
+        [DelegationsFirst(deferrals)]
+        if any(isinstance(each, HandleDeferredToolCalls) for each in own)
+        else []
+    )
+
+
+def json_metadata(metadata: Json) -> Json:
+    """The entries that have a JSON form."""
+    kept = {}
+    for name, value in metadata.items():
+        with suppress(ValueError):
+            kept[str(name)] = jsonable(value)
+    return kept
+
+
+def with_metadata(need: Call, metadata: Json) -> Call:
+    """`expires_in` sets the request's expiry, and what is not the engine's own is shown with it."""
+    shown = {name: value for name, value in metadata.items() if name not in ("on_interrupt", "expires_in")}
+    if (expires_in := metadata.get("expires_in")) is not None:
+        need = replace(need, expires_after=_seconds(expires_in, need.tool_name))
+    return replace(need, metadata=shown or None)
+
+
+def _seconds(expires_in: object, tool_name: str) -> float:
+    with suppress(ValueError):
+        # A timedelta has become an ISO 8601 duration on its way through JSON.
+        if (seconds := TypeAdapter(timedelta).validate_python(expires_in).total_seconds()) > 0:
+            return seconds
+    raise ValueError(f"The expires_in of the tool {tool_name!r} is seconds above zero, not {expires_in!r}.")
 
 
 def wanted(call: ToolCallPart, kind: WaitKind, *, starts: int = 0, metadata: Json | None = None) -> Call:

@@ -31,7 +31,7 @@ class LastResort(AbstractCapability[Any]):
     async def handle_deferred_tool_calls(
         self, ctx: RunContext[Any], *, requests: DeferredToolRequests
     ) -> DeferredToolResults:
-        return await self.deferrals.resolve(requests)
+        return await self.deferrals.resolve(ctx, requests)
 
     async def compact_history(
         self, ctx: RunContext[Any], request: CompactionRequest

@@ -46,7 +46,7 @@ class ResponseRecorder:
     def __init__(self, reply: ReplyContext) -> None:
         self._reply = reply
         self._writer = reply.writer
-        self._meter = Meter()
+        self._meter = Meter(reply.spent)
         self._has_shown_text = False
         self._echo = Echo("")
         #: By the index of the response's part.

@@ -20,10 +20,10 @@ from pydantic_ai.usage import UsageLimits
 from flue_workers.conversation import chunks, closing
 from flue_workers.conversation.batch import conversation_id
 from flue_workers.conversation.memory import Memory, continued_text
-from flue_workers.engine.agent import tool_parts
+from flue_workers.engine.agent import resuming, tool_parts
 from flue_workers.engine.agent.client_options import ClientOptions
 from flue_workers.engine.agent.compaction import default_threshold
-from flue_workers.engine.agent.deferrals import Deferrals
+from flue_workers.engine.agent.deferrals import Deferrals, delegations_first
 from flue_workers.engine.agent.delegation import delegation_toolset
 from flue_workers.engine.agent.deps import deps_for
 from flue_workers.engine.agent.durability import Durability
@@ -73,15 +73,17 @@ async def _run(
     )
     durability = Durability(reply, silence, resume)
     client = ClientOptions(memory.progress.options)
+    deferrals = Deferrals(reply, client.offered)
     try:
         async with silence.watching():
-            result = await agent.run(
+            result = await resuming.at_run_step(agent, memory.progress).run(
                 prompt,
                 output_type=client.output_type(),
                 message_history=history,
                 deferred_tool_results=DeferredToolResults() if is_partly_answered else None,
                 conversation_id=conversation,
                 deps=deps,
+                usage=resuming.usage_so_far(memory.progress),
                 usage_limits=_NO_LIMITS,
                 toolsets=[delegation_toolset(runtime.app, definition)] if definition.delegates else None,
                 capabilities=[
@@ -89,7 +91,9 @@ async def _run(
                     *_system_prompt_reinjection(history, conversation),
                     *default_threshold(agent),
                     *([client] if client.options else []),
-                    LastResort(Deferrals(reply, client.offered), guard),
+                    *resuming.retry_counts(memory.progress),
+                    *delegations_first(agent, deferrals),
+                    LastResort(deferrals, guard),
                 ],
                 infer_name=False,
             )

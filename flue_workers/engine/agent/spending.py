@@ -27,8 +27,9 @@ _CHARACTERS_PER_TOKEN = 4
 class Meter:
     """Reads a run's own counter, which also covers rejected answers, compaction and nested agents."""
 
-    def __init__(self) -> None:
-        self._counted = Usage()
+    def __init__(self, earlier: Usage) -> None:
+        """The run's counter starts at `earlier`, which the reply's earlier runs spent."""
+        self._counted = earlier
 
     def read(self, run: RunUsage, *, is_priced: bool) -> Usage | None:
         """What the run has spent since the last reading, as one request. None if nothing was reported."""

@@ -26,11 +26,11 @@ from pydantic_ai.messages import (
 from pydantic_ai.tools import ToolDefinition
 
 from flue_workers.conversation.batch import Batch
-from flue_workers.conversation.encoding import Json, dumps, jsonable, present, well_formed
+from flue_workers.conversation.encoding import Json, dumps, present, well_formed
 from flue_workers.conversation.model_messages import dump_parts, files_in
 from flue_workers.engine import causes, crash_points
 from flue_workers.engine.agent import tool_parts
-from flue_workers.engine.agent.deferrals import answer_to_deferral
+from flue_workers.engine.agent.deferrals import answer_to_deferral, json_metadata
 from flue_workers.engine.agent.releases import ToolRetriesExceeded
 from flue_workers.engine.agent.tool_results import LONGEST_ERROR, storable
 from flue_workers.engine.attempt.reply import ReplyContext
@@ -151,7 +151,8 @@ class ToolRecorder:
             )
         await self._reply.begin_call(call_id)
         # Committed first: after a crash, recovery must know that it may have run. This is also the fence.
-        self._writer.note({"type": "started", "toolCallId": call_id, "onInterrupt": policy})
+        for_request = {"metadata": json_metadata(tool.metadata or {})} if policy == "ask" else {}
+        self._writer.note({"type": "started", "toolCallId": call_id, "onInterrupt": policy, **for_request})
         await self._writer.commit()
         crash_points.reached("tool_call")
         if self._writer.last_write.state_version > self._reply.instance.state_version:
@@ -217,7 +218,7 @@ class ToolRecorder:
     ) -> None:
         """The tool may already have set something going, so it must not be run again just to ask again."""
         kind = "approval" if isinstance(deferral, ApprovalRequired) else "result"
-        details = {"kind": kind, "metadata": jsonable(deferral.metadata)}
+        details = {"kind": kind, "metadata": deferral.metadata and json_metadata(deferral.metadata)}
         self._writer.note({"type": "deferred", "toolCallId": call_id, "deferral": details})
         await self._writer.commit()
         self.was_deferred_again |= ctx.tool_call_approved

@@ -2,12 +2,14 @@
 
 import pytest
 import trustme
+from celery import Celery
+from kombu.exceptions import OperationalError
 
 from flue_workers.coordination.address import parse_address
 from flue_workers.coordination.link import RedisLink, RedisUnavailable
 from flue_workers.errors import SetupError
 from flue_workers.pool.broker import broker_configuration
-from tests.production.servers import QUOTED_PASSWORD, TlsRedis
+from tests.production.servers import QUOTED_PASSWORD, Sentinel, TlsRedis
 
 
 async def ping(url):
@@ -32,14 +34,27 @@ def test_celerys_url_for_a_unix_socket_is_understood():
     assert address == parse_address("unix:///run/redis.sock?db=2")
 
 
-def test_sentinels_and_their_primary_each_get_tls_and_their_own_login():
-    url = "sentinel://:one@a;sentinel://:one@[::1]:7/2?master_name=main&sentinel_password=two&ssl=true"
-    configuration = broker_configuration(url, "flue:")
-    checks = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
-    assert configuration["broker_url"] == "sentinel://:one@a:26379/2;sentinel://:one@[::1]:7/2"
-    assert configuration["broker_use_ssl"] == checks
-    own = configuration["broker_transport_options"]["sentinel_kwargs"]
-    assert own.items() >= {"password": "two", "ssl": True, **checks}.items()
+async def test_sentinels_and_their_primary_are_reached_over_checked_tls(tmp_path):
+    def ping_as_celery(url):
+        with Celery(set_as_current=False, **broker_configuration(url, "flue:")).connection() as connection:
+            return connection.default_channel.client.ping()
+
+    authority, trusted = trustme.CA(), tmp_path / "ca.pem"
+    authority.cert_pem.write_to_path(trusted)
+    with TlsRedis(authority.issue_cert("127.0.0.1")) as redis, Sentinel(redis, "word", trusted) as sentinel:
+        url = f"sentinel://:{QUOTED_PASSWORD}@127.0.0.1:{sentinel.port}"
+        url += "?master_name=main&sentinel_password=word&ssl=true"
+        assert await ping(f"{url}&ssl_ca_certs={trusted}") and ping_as_celery(f"{url}&ssl_ca_certs={trusted}")
+        with pytest.raises(RedisUnavailable, match="certificate verify failed"):
+            await ping(url)
+        with pytest.raises(OperationalError, match="certificate verify failed"):
+            ping_as_celery(url)
+
+
+def test_each_sentinel_is_given_to_celery_with_the_login_and_database():
+    url = "sentinel://:one@a;sentinel://[::1]:7/2?master_name=main"
+    expected = "sentinel://:one@a:26379/2;sentinel://:one@[::1]:7/2"
+    assert broker_configuration(url, "flue:")["broker_url"] == expected
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,16 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import asyncpg
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import column, func, literal_column, select, table
 
 from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger.db import postgresql
 from flue_workers.ledger.db.connect import open_database
 from flue_workers.ledger.db.query import Query
 from tests.faults.site import call, ending, reasons
-from tests.support import PostgresServer, Proxy, http, until, words
+from tests.support import PostgresServer, Proxy, http, query, until, words
 
 _PID = Query(select(func.pg_backend_pid().label("pid"), func.pg_sleep(0.05)))
 
@@ -43,6 +44,33 @@ async def test_a_verb_that_is_merely_slow_gets_its_time(postgres_url, monkeypatc
     with pytest.raises(LedgerUnavailable, match="no answer"):
         await database.write(lambda tx: tx.row(_PID)["pid"])
     await database.close()
+
+
+async def test_statements_that_were_given_up_on_do_not_pile_up_on_the_server(postgres_url, monkeypatch):
+    monkeypatch.setattr(postgresql, "_FIRST_PATIENCE", 0.1)
+    monkeypatch.setattr(postgresql, "_FULL_PATIENCE", 0.2)
+    holder, database = await asyncpg.connect(postgres_url), open_database(postgres_url)
+    await holder.execute("SELECT pg_advisory_lock(1)")
+    for run in (database.read, database.write):
+        with pytest.raises(LedgerUnavailable, match="no answer"):
+            await run(lambda tx: tx.row(Query(select(func.pg_advisory_xact_lock(literal_column("1"))))))
+    while await holder.fetchval("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"):
+        await asyncio.sleep(0.02)
+    await holder.close()
+    await database.close()
+
+
+async def test_a_commit_that_no_standby_has_confirmed_stays_unseen(monkeypatch):
+    monkeypatch.setattr(postgresql, "_FIRST_PATIENCE", 1)
+    with PostgresServer() as primary:
+        query(primary.url(), "CREATE TABLE notes (note int)")
+        primary.standby().close()
+        database, insert = open_database(primary.url()), table("notes", column("note")).insert()
+        with pytest.raises(LedgerUnavailable, match="no answer"):
+            await database.write(lambda tx: tx.rows(Query(insert.values(note=literal_column("1")))))
+        await database.close()
+        assert query(primary.url(), "SELECT count(*) FROM notes") == [(0,)]
+        assert query(primary.url(), "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
 
 
 def test_work_goes_on_when_open_connections_go_silent(own_site, model, tag):

@@ -96,13 +96,17 @@ def tls_postgres(certificate):
 
 
 class Sentinel(_Listener):
-    """Watches `primary` under the name `main`. Both want `PASSWORD`, and the Sentinel its own."""
+    """Watches `primary` under the name `main`. The primary wants `PASSWORD`, and the Sentinel its own."""
 
-    def __init__(self, primary, password):
+    def __init__(self, primary, password, authority=None):
         super().__init__()
-        self.password = password
+        port = f"port {self.port}"
+        if authority:  # The file that vouches for a `TlsRedis`, whose certificate the Sentinel shares.
+            pem = primary.directory / "server.pem"
+            port = f"port 0\ntls-{port}\ntls-cert-file {pem}\ntls-key-file {pem}\ntls-auth-clients no"
+            port += f"\ntls-replication yes\ntls-ca-cert-file {authority}"
         (self.directory / "sentinel.conf").write_text(
-            f"bind 127.0.0.1\nport {self.port}\nrequirepass {password}\n"
+            f"bind 127.0.0.1\n{port}\nrequirepass {password}\n"
             f'sentinel monitor main 127.0.0.1 {primary.port} 1\nsentinel auth-pass main "{PASSWORD}"\n'
             "sentinel down-after-milliseconds main 1000\nsentinel failover-timeout main 2000\n"
         )

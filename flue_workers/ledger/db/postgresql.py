@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable
+from typing import Any
 
 import asyncpg
 from sqlalchemy import Connection, NullPool, func, select
@@ -91,7 +92,7 @@ class PostgreSQL(Database):
                     result: T = await greenlet_spawn(PostgreSQLTransaction(connection).run, verb)
                     if in_transaction:
                         is_repeatable = False  # A commit that goes unanswered may have been applied.
-                        await connection.execute("COMMIT")
+                        await _commit(connection)
                     return result
             except (*CONNECTION_ERRORS, asyncpg.DeadlockDetectedError) as error:
                 if isinstance(error, TimeoutError):
@@ -99,6 +100,16 @@ class PostgreSQL(Database):
                     patience = _FULL_PATIENCE
                 if not is_repeatable or tries == _TRIES:
                     raise LedgerUnavailable(f"{self.location}: {str(error) or 'no answer'}") from error
+
+
+async def _commit(connection: Any) -> None:
+    try:
+        await connection.execute("COMMIT")
+    except asyncio.CancelledError:
+        # Closed before asyncpg can cancel it. Cancelling a commit's wait for a standby would show readers
+        # rows that a failover could still lose.
+        connection.terminate()
+        raise
 
 
 def _refuse_if_read_only(tx: Transaction) -> None:

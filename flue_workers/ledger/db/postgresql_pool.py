@@ -27,6 +27,7 @@ CONNECTION_ERRORS = (
     asyncpg.InvalidCatalogNameError,
 )
 _LONGEST_WAIT = 30
+_CANCELLATION_WAIT = 1
 #: After a burst, connections go back to the server this soon, for other processes to use.
 _IDLE_LIFETIME = 60
 
@@ -46,10 +47,14 @@ class Pool:
         opened_at = connection.opened_at
         try:
             yield connection
-        except CONNECTION_ERRORS:
+        except CONNECTION_ERRORS as error:
             if opened_at > self._distrust_before:
                 self._distrust_before = time.monotonic()
-            _terminate(connection)
+            try:
+                if isinstance(error, TimeoutError):
+                    await _wait_for_cancellation(connection)
+            finally:
+                _terminate(connection)
             raise
         except Exception:
             await _roll_back(connection)
@@ -88,6 +93,16 @@ class Pool:
             reset=_keep_session,
         )
         return self._pool
+
+
+async def _wait_for_cancellation(connection: Any) -> None:
+    """asyncpg asks the server to cancel a statement that timed out, unless the connection is closed first.
+
+    Without that, sessions that wait for a lock would pile up on the server.
+    """
+    with suppress(*CONNECTION_ERRORS, asyncpg.PostgresError):
+        async with asyncio.timeout(_CANCELLATION_WAIT):
+            await connection.execute("ROLLBACK")
 
 
 async def _roll_back(connection: Any) -> None:

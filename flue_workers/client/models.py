@@ -88,6 +88,8 @@ class Message(Wire):
     timestamp: datetime
     submission_id: str | None = None
     metadata: dict[str, Any] = {}
+    #: It settled before its turn came, so the model never saw it.
+    unanswered: bool = False
 
     @property
     def text(self) -> str:

@@ -17,7 +17,7 @@ from flue_workers.client import (
     NotCompleted,
     chunks,
 )
-from tests.support import Proxy, until, words
+from tests.support import Proxy, chat_stream, until, words
 
 APP = "tests.support.refunds:app"
 TOKEN = "operator-secret"
@@ -176,3 +176,14 @@ def test_a_back_end_acts_for_its_users(module_cluster, client, tag):
         assert client.erase_user(subject) == 2
         with pytest.raises(ApiError, match="401"):
             page.at(older.path).history()
+
+
+def test_a_reply_says_why_it_waits_and_why_it_ended(clerk, model, tag):
+    receipt = clerk.send(f"tokens=1 fail=529:1 tag={tag}")
+    parts = [chunk for chunk in clerk.stream(receipt) if isinstance(chunk, chunks.DataPart)]
+    waiting, over = (chunk.delay for chunk in parts if chunk.name == "delay")
+    assert (waiting.reason, waiting.tries, over) == ("unavailable", 1, None)
+    assert (clerk.wait(receipt).message.delay, clerk.wait(receipt).finish_reason) == (None, None)
+
+    model.queue(tag, chat_stream("The answer is", finish="length"))
+    assert clerk.ask(f"tag={tag}").finish_reason == "length"

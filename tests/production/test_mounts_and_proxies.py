@@ -37,7 +37,7 @@ def check_served_at(base, name):
         assert json.loads(socket.recv(PATIENCE))["name"] == "north"
 
     assert http.get(chat.url).status_code == http.get(f"{base}/admin/keys").status_code == 401
-    assert chat.request("PUT").headers["Allow"] == "DELETE, GET, HEAD, POST"
+    assert chat.request("PUT").headers["Allow"] == "DELETE, GET, HEAD, PATCH, POST"
     described_at = re.search(r"url: '(.*)'", http.get(f"{base}/docs").text)[1]
     assert f"{base}/openapi.json".endswith(described_at) and described_at != "/openapi.json"
 

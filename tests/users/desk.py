@@ -6,14 +6,23 @@ from datetime import UTC, date, datetime
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel
-from pydantic_ai import Agent, CallDeferred
+from pydantic_ai import Agent, CallDeferred, FunctionToolset
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from flue_workers import App, Principal, current
 
 provider = OpenAIProvider(base_url=os.environ["MODEL_URL"], api_key="unused")
-clerk = Agent(OpenAIChatModel("scripted", provider=provider), system_prompt="You are the clerk.")
+
+
+async def parcel(grams: int) -> str:
+    return "posted"
+
+
+post = FunctionToolset([parcel]).prefixed("post").approval_required()
+clerk = Agent(
+    OpenAIChatModel("scripted", provider=provider), system_prompt="You are the clerk.", toolsets=[post]
+)
 
 
 class Page(BaseModel):
@@ -39,6 +48,11 @@ async def hurry() -> str:
 @clerk.tool_plain
 async def quote() -> str:
     raise CallDeferred
+
+
+@clerk.tool_plain(metadata={"on_interrupt": "ask"})
+async def crash() -> str:
+    os._exit(1)
 
 
 @clerk.tool_plain
@@ -85,7 +99,7 @@ async def only_the_theme(me, caller, state):
 
 @board.gate
 async def door(me, request):
-    return {"open": True, "shut": False, "truthy": "yes"}.get(request.name)
+    return {"open": True, "shut": False, "truthy": "yes", "staff": request.principal.staff}.get(request.name)
 
 
 @app.workflow("order")

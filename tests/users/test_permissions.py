@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.builders.helpers import answer, asked, tool
+from tests.builders.helpers import answer, asked, requests_of, tool
 from tests.sockets.client import CallFailed
 from tests.users import people
 from tests.users.people import answered, mint
@@ -48,6 +48,15 @@ def test_by_default_a_customer_cannot_supply_a_result(company, ada):
     assert (record["by"], record["result"]) == (company.key_id, "12 euros")
 
 
+def test_by_default_a_customer_cannot_rule_on_a_call_that_was_cut_off(ada, meg):
+    chat = ada.chat()
+    receipt = chat.send(tool("crash"))
+    (request,) = asked(chat)
+    assert [answer(chat, request, approved).status_code for approved in (True, False)] == [403, 403]
+    assert answer(meg.at(chat), request, False).status_code == 200
+    assert chat.wait(receipt)["outcome"] == "completed"
+
+
 def test_the_hook_decides_every_answer_by_every_route(company, ada, meg):
     chat, own = ada.chat("bank"), meg.chat("bank")
     receipt, _ = chat.send(REFUND), own.send(REFUND)
@@ -78,7 +87,7 @@ def test_an_invalid_edit_leaves_the_request_open_and_a_valid_one_is_recorded(com
     chat = ada.chat()
     receipt = chat.send(REFUND)
     (request,) = asked(chat)
-    assert request["askedBy"] == "ada"
+    assert (request["askedBy"], request["metadata"]) == ("ada", {"risk": "high"})
     for edit in ({}, {"cents": "many"}, {"cents": 5, "to": "me"}, {"cents": 13}):
         assert answer(meg.at(chat), request, input=edit).status_code == 400
     assert (asked(chat), answered(chat)) == ([request], [])
@@ -90,6 +99,27 @@ def test_an_invalid_edit_leaves_the_request_open_and_a_valid_one_is_recorded(com
     edited = {"input": {"cents": 400}, "edited": True, "originalInput": {"cents": 500}}
     assert answered(chat) == [request | edited | {"approved": True, "by": "meg", "at": first["at"]}]
     assert chat.tools()[0].items() >= (edited | {"output": "refunded 400"}).items()
+
+
+def test_an_edit_to_a_tool_that_is_no_plain_function_is_checked_against_its_schema(ada, meg):
+    chat = ada.chat()
+    chat.send(tool("post_parcel", grams=5))
+    (request,) = asked(chat)
+    refused = answer(meg.at(chat), request, input={"grams": "heavy"})
+    assert refused.status_code == 400 and "input.grams" in refused.text
+    assert answer(meg.at(chat), request, input={"grams": 6}).status_code == 200
+
+
+def test_a_denial_and_an_expiry_are_recorded_as_such(ada):
+    chat = ada.chat()
+    receipt = chat.send(REFUND)
+    answer(chat, *asked(chat), False, reason="Changed my mind")
+    chat.wait(receipt)
+    chat.ask(tool("hurry"))
+    chat.send(REFUND), asked(chat), chat.abort()
+    records = [(each["approved"], each.get("by"), each.get("expired")) for each in answered(chat)]
+    assert records == [(False, "ada", None), (False, None, True)]
+    assert answered(chat)[0]["reason"] == "Changed my mind"
 
 
 async def test_a_user_cannot_set_the_state_of_an_agent_with_a_model(company, ada, meg, sockets):
@@ -123,6 +153,16 @@ def test_only_true_passes_a_gate(ada):
     sent = [board.child("note", name).post("x").status_code for name in ("shut", "other", "truthy", "open")]
     assert sent == [403, 403, 403, 202]
     assert "door of the agent 'board' returned None, which refuses" in ada.cluster.apis[0].log()
+
+
+def test_a_gate_keeps_its_childs_requests_from_the_parents_url_too(ada, meg):
+    board = ada.chat("board")
+    board.child("note", "open").send("x")
+    meg.at(board).child("note", "staff").send(REFUND)
+    (request,) = asked(meg.at(board))
+    assert (requests_of(board), answer(board, request).status_code) == ([], 403)
+    assert answer(meg.at(board), request).status_code == 200
+    assert (answered(board), len(answered(meg.at(board)))) == ([], 1)
 
 
 async def test_rpc_methods_get_their_caller_and_validated_arguments(ada, sockets):

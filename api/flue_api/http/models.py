@@ -46,6 +46,9 @@ class TranscriptMessage(Wire):
     turn_id: str | None = None
     signal: dict[str, Any] | None = None
     settlement: dict[str, Outcome] | None = None
+    metadata: dict[str, Any] | None = None
+    client_id: str | None = None
+    unanswered: Literal[True] | None = None
 
 
 class Settlement(Wire):
@@ -53,6 +56,7 @@ class Settlement(Wire):
     outcome: Outcome
     timestamp: str
     error: ErrorBody | None = None
+    finish_reason: Literal["length", "content_filter"] | None = None
     answered_by_submission_id: str | None = None
 
 

@@ -132,6 +132,11 @@ def test_a_request_that_the_network_repeats_runs_once(conversation, model, tag, 
     assert (len(model.requests(tag)), conversation.text()) == (2, words(3))
 
 
+def test_a_repeated_run_does_not_bring_back_its_state(cluster):
+    board, run = cluster.conversation("board"), ag_ui('tool=note:{"text":"new"}', state={"notes": ["old"]})
+    assert all('{"notes":["old","new"]}' in post(board, run).text for _ in range(2))
+
+
 def test_a_repeated_regenerate_runs_once(conversation, model, tag):
     def regenerate(**fields):
         return saying(f"tag={tag}", trigger="regenerate-message", **fields)[0]

@@ -231,6 +231,8 @@ def test_what_is_not_stored_or_not_the_callers_is_refused(client, cluster, tag):
                 attempt(id)
         with pytest.raises(openai.NotFoundError):
             whole(caller, tag, previous_response_id=id)
+    with pytest.raises(openai.NotFoundError):
+        client.responses.compact(model="clerk", input=tag)
     for fields in [
         {"store": False, "background": True},
         {"conversation": "a", "previous_response_id": stored.id},

@@ -36,7 +36,11 @@ def test_run_gives_structured_output_and_failures(cluster, conversation, model, 
 
 def test_run_takes_a_workflows_input_and_shows_a_right_body_for_a_wrong_one(cluster):
     workflow = cluster.conversation("double")
-    assert workflow.request("POST", "/run", json={"input": {"score": 2}}).json()["output"] == {"score": 4}
+    first = workflow.request("POST", "/run", json={"input": {"score": 2}}).json()
+    edited = workflow.request(
+        "POST", f"/submissions/{first['submissionId']}/redo", json={"body": '{"score": 3}'}
+    )
+    assert (first["output"], wait(workflow, edited.json())["output"]) == ({"score": 4}, {"score": 6})
     assert '"body"' in workflow.request("POST", "/run", json={"message": "Hi"}).json()["error"]["details"]
 
 

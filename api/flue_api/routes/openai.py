@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 from pydantic import Field
+from starlette.convertors import StringConvertor, register_url_convertor
 
 from flue_api.auth.access import forbidden
 from flue_api.auth.targets import AsCaller, guarded_router
@@ -27,6 +28,15 @@ router = guarded_router("OpenAI")
 
 _MAY_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 _CANCEL_SECONDS = 10
+
+
+class _ResponseId(StringConvertor):
+    """Without it, a route of OpenAI's that is not served, such as `/v1/responses/compact`, would get 405."""
+
+    regex = "resp_[^/]+"
+
+
+register_url_convertor("response_id", _ResponseId())
 
 
 class ConversationBody(Body):
@@ -74,7 +84,7 @@ async def create_response(request: Request, body: ResponseBody) -> Response:
     return json_response(answer)
 
 
-@router.get("/v1/responses/{response_id}", responses=_MAY_STREAM)
+@router.get("/v1/responses/{response_id:response_id}", responses=_MAY_STREAM)
 async def read_response(
     request: Request,
     response_id: str,
@@ -91,7 +101,7 @@ async def read_response(
     return json_response(await responses_answer.current_response(round))
 
 
-@router.post("/v1/responses/{response_id}/cancel")
+@router.post("/v1/responses/{response_id:response_id}/cancel")
 async def cancel_response(request: Request, response_id: str) -> Response:
     """Abort the response's submission. A response that has ended is returned as it is."""
     from flue_api.protocols.openai import responses_answer

@@ -128,8 +128,10 @@ async def redo(
         request, target, UserMessage(kind="user", body=body, attachments=edit.attachments, context=context)
     )
     # Only the contents carry over. The message is now that of whoever asks for the redo.
+    # An edit of a workflow's message gives its input as text.
+    options = {name: value for name, value in earlier.options.items() if name != "input" or edit.body is None}
     files = earlier.stored_files if edit.attachments is None else ()
-    message = replace(sending.message, signal=earlier.signal, options=earlier.options, stored_files=files)
+    message = replace(sending.message, signal=earlier.signal, options=options, stored_files=files)
     admitted = await admit_redo(target, instance, submission_id, replace(sending, message=message))
     receipt = present(
         streamUrl=instance_url(request, target.address),

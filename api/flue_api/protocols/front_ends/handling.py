@@ -76,7 +76,8 @@ async def handle(request: Request, chat: ChatRequest) -> Handled:
     # Checked before anything is written, so that a bad message stores nothing.
     new = _new_messages(handled, chat, message) if message and not versions else []
     answers = _answers(handled.view, chat)
-    if chat.state and (message or answers):
+    # A duplicate of an earlier request must not bring back the state of that time.
+    if chat.state and (new or any(each["toolCallId"] in answers for each in _open_requests(handled.view))):
         await _store_state(handled, chat)
     if answers or chat.known_calls:
         handled.submission_id = _submission_that_called(handled.view, answers or chat.known_calls)
@@ -155,6 +156,7 @@ async def _send(handled: Handled, new: list[AdmitRequest], answered: Container[s
     except Refusal as refusal:
         if refusal.type != "submission_conflict" or refusal.meta is None:
             raise
+        handled.view = (await current(target)).view
         return [refusal.meta["submissionId"]]
     if admitted.uid != handled.view.uid:
         handled.view = View(admitted.uid)

@@ -127,7 +127,7 @@ class Round(Translator[str]):
             return ""
         if (output := parts.data(reply, "output")) is not None:
             return well_formed(output) if isinstance(output, str) else dumps(output)
-        if not (self._streams_text or self.settlement):
+        if not (self._streams_text or (self.settlement and self.settlement["outcome"] == "completed")):
             return ""
         return "\n\n".join(filter(None, [parts.text(reply, start=self._first_part), self._file_links(reply)]))
 

@@ -42,7 +42,8 @@ class JwtLogin:
         if not jwks_url.startswith(("https://", "http://")):
             raise ValueError(f"JwtLogin needs the http(s) URL of a JWKS document, not {jwks_url!r}.")
         self._jwks_url, self._issuer, self._audience = jwks_url, issuer, audience
-        self._subject, self._tenant, self._staff, self._kept = subject, tenant, staff, claims
+        self._subject, self._tenant, self._staff = subject, tenant, staff
+        self._kept = [claims] if isinstance(claims, str) else claims
 
     def __call__(self, connection: "HTTPConnection") -> Principal | None:
         if not (token := _token_of(connection)):

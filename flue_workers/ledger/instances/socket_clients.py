@@ -1,7 +1,7 @@
 """Which clients have had a socket on which instance.
 
 The `agents` client reconnects after any ordinary close, which would bring a deleted instance back.
-So a visit is stored at connect time and outlives its instance, and that client is then refused for good.
+So each client's id is stored when it connects and outlives the instance, and is then refused for good.
 """
 
 import hashlib
@@ -17,10 +17,10 @@ from flue_workers.ledger.instances.ownership import Requester
 from flue_workers.ledger.rows import InstanceRow
 from flue_workers.ledger.schema import socket_clients
 
-#: A live instance remembers this many of its latest visitors, and all those seen within `_RECENT` seconds.
+#: A live instance remembers this many of its latest clients, and all those seen within `_RECENT` seconds.
 KEPT = 1000
 _RECENT = 3600
-#: How often an open socket's visit must be renewed, so that it always counts as recent.
+#: How often an open socket's row must be renewed, so that it always counts as recent.
 RENEW_EVERY = 600
 
 _OF_INSTANCE = socket_clients.c.instance_uid == bindparam("uid")
@@ -63,8 +63,8 @@ _FORGET = Query(
 
 
 def refuse_if_outlived(tx: Transaction, address: Address, client_id: str) -> None:
-    visit = tx.row(_FIND, key=address.key, client=_stored(client_id))
-    if visit is not None and visit["instance_uid"] is None:
+    row = tx.row(_FIND, key=address.key, client=_stored(client_id))
+    if row is not None and row["instance_uid"] is None:
         raise refusals.instance_deleted()
 
 

@@ -44,7 +44,7 @@ class Span:
     retry_at: float | None = None
     result: Any = None
     child_id: str | None = None
-    #: Unless that submission has since been deleted.
+    #: Unless that submission has since been deleted, or the viewer may not see it.
     child: Child | None = None
 
 

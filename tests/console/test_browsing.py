@@ -74,6 +74,21 @@ def test_search_finds_a_later_message_and_the_list_follows_activity(page, cluste
         expect(rows).to_have_text([f"clerk/{found}"])
 
 
+def test_no_row_moves_under_a_moving_pointer(page, visit, chat, another):
+    chat.ask("Hello")
+    another("bob").ask("Hello")
+    visit("/conversations")
+    rows = page.locator("tbody").get_by_role("link")
+    expect(rows).to_have_text(["clerk/bob", "clerk/ada"])
+    page.evaluate("""window.moving = setInterval(() =>
+        document.querySelector("tbody").dispatchEvent(new Event("pointermove", {bubbles: true})), 20)""")
+    rows.first.hover()
+    chat.ask("Hello again")
+    expect(page.locator("tbody tr").last.get_by_role("cell").nth(2)).to_have_text("2")
+    page.evaluate("clearInterval(moving)")
+    expect(rows).to_have_text(["clerk/ada", "clerk/bob"])
+
+
 def test_the_operators_overview_covers_every_tenant_until_one_is_picked(page, cluster, visit, chat, key, tag):
     Conversation.at(cluster.url, "courier", "one", token=key["key"]).ask("tokens=2")
     cluster.conversation("clerk").ask("tokens=2")

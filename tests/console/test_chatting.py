@@ -33,11 +33,16 @@ def attached(page):
 
 
 def lose_the_next_answer(page):
-    def lose(route):
-        route.fetch()
-        route.abort()
-
-    page.route(lambda url: url.split("/")[-3:-2] == ["agents"] and "?" not in url, lose, times=1)
+    """The next POST reaches the server, and fails in the page. Firefox cannot do this with a route."""
+    page.evaluate("""() => {
+        const real = fetch;
+        window.fetch = async (url, options) => {
+            const response = await real(url, options);
+            if (options.method !== "POST") return response;
+            window.fetch = real;
+            throw new TypeError("The connection was lost.");
+        };
+    }""")
 
 
 def messages_of(cluster, tenant):
@@ -143,3 +148,21 @@ def test_the_focus_goes_to_the_message_box_after_stop(page, visit, chat, tag):
     button(page, "Stop").press("Enter")
     expect(button(page, "Stop")).to_be_hidden()
     expect(message_box(page)).to_be_focused()
+
+
+def test_a_message_is_edited_and_a_reply_regenerated_in_place(page, visit, chat, model, tag):
+    model.queue(tag, chat_stream("Lyon."), chat_stream("Paris."))
+    chat.ask(f"tag={tag}")
+    chat.wait(receipt := chat.send("tokens=1"))
+    visit(place_of(receipt))
+    said = page.locator(".bubble, .message > .markdown")
+    button(page, "Edit message").last.click()
+    page.get_by_label("New text").fill("tokens=2")
+    button(page, "Ask again").click()
+    expect(said).to_have_text([f"tag={tag}", "Lyon.", "tokens=2", words(2)])
+
+    button(page, "Regenerate").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text("everything after it are replaced")
+    button(page, "Ask again").dblclick()
+    expect(said).to_have_text([f"tag={tag}", "Paris."])
+    assert model.calls(tag)["requests"] == 2

@@ -8,7 +8,7 @@ import pytest
 
 from flue_api.routes.operator import models
 from tests.monitoring.operating import ADD, REFUND, Admin
-from tests.support import until, words
+from tests.support import query, until, words
 
 PICTURE = {"type": "image", "mimeType": "image/png", "data": base64.b64encode(b"\x89PNG...").decode()}
 
@@ -137,6 +137,8 @@ def test_a_parent_is_said_to_wait_for_its_children(tenant, model, tag):
     (span,) = [each for each in detail["attempts"][0]["spans"] if each["name"] == "delegate"]
     assert (span["status"], span["child"]["submissionId"]) == ("completed", child)
     assert span["endedAt"] == tenant.get(f"submissions/{child}")["settledAt"]
+    gated = tenant.request("GET", f"submissions/{receipt['submissionId']}", {"x-closed": "yes"})
+    assert (gated.status_code, child in gated.text) == (200, False)
 
 
 def test_a_retry_sends_the_same_message_once_however_often_it_is_asked_for(tenant, tag):
@@ -253,13 +255,17 @@ def test_failures_are_grouped_by_cause_and_retried_or_dismissed_together(tenant,
     assert tenant.get(f"submissions/{unauthorised[0]}")["dismissedAt"]
 
 
-def test_requests_are_listed_oldest_first(tenant):
+def test_requests_that_need_a_person_are_listed_oldest_first(cluster, tenant):
     chats = [tenant.chat() for _ in range(3)]
     for chat in chats:
         tenant.held_up_by("approval", chat.send(REFUND))
     first = tenant.get("approvals", limit=2)
     listed = first["approvals"] + tenant.get("approvals", cursor=first["nextCursor"])["approvals"]
     assert [tenant.url + each["path"] for each in listed] == [chat.url for chat in chats]
+    query(
+        cluster.database_url, f"UPDATE flue_waits SET kind = 'client' WHERE id = '{listed[0]['requestId']}'"
+    )
+    assert len(tenant.get("approvals")["approvals"]) == tenant.get("overview")["approvals"] == 2
     for chat in chats:
         chat.abort()
 

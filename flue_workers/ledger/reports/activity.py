@@ -17,6 +17,9 @@ from flue_workers.ledger.waits.waits import IS_OPEN, IS_REQUEST
 #: Seconds from admission to settlement. The index `flue_submissions_slow` holds those that took longer.
 SLOW_AFTER = 60
 
+#: Whether a wait is an open request. A front end answers the calls to its own tools, so those are left out.
+NEEDS_A_PERSON = IS_OPEN & IS_REQUEST & (waits.c.kind != constant("client"))
+
 _of = submissions.c
 
 
@@ -66,9 +69,7 @@ def _status_counts(is_filtered: bool, kind: Kind | None) -> Query:
 @cache
 def _open_approvals(is_filtered: bool) -> Query:
     return Query(
-        select(func.count().label("size")).where(
-            IS_OPEN, IS_REQUEST, *_in_tenant(waits.c.tenant, is_filtered)
-        )
+        select(func.count().label("size")).where(NEEDS_A_PERSON, *_in_tenant(waits.c.tenant, is_filtered))
     )
 
 

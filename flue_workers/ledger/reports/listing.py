@@ -19,6 +19,7 @@ from flue_workers.ledger import search
 from flue_workers.ledger.db.query import Flavour, Query, constant
 from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.reports import summaries
+from flue_workers.ledger.reports.activity import NEEDS_A_PERSON
 from flue_workers.ledger.reports.keyset import in_order
 from flue_workers.ledger.reports.summaries import InstanceSummary, SubmissionSummary
 from flue_workers.ledger.rows import Kind
@@ -165,9 +166,7 @@ def _found_submissions(flavour: Flavour) -> Rows:
 
 def _request_scan(shape: _Shape, flavour: Flavour) -> _Scan:
     of = waits_table.c
-    return _Scan(
-        waits.WAIT, {"id": of.id}, of.tenant, [waits.IS_OPEN, waits.IS_REQUEST], [], descending=False
-    )
+    return _Scan(waits.WAIT, {"id": of.id}, of.tenant, [NEEDS_A_PERSON], [], descending=False)
 
 
 @cache

@@ -1,6 +1,6 @@
 """A submission's attempts, with what each one did, and the records behind them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sqlalchemy import bindparam, select
 
@@ -11,7 +11,7 @@ from flue_workers.conversation.waits import Wait
 from flue_workers.ledger import stream
 from flue_workers.ledger.db.query import Query
 from flue_workers.ledger.db.transaction import Transaction
-from flue_workers.ledger.reports import summaries
+from flue_workers.ledger.reports.summaries import SubmissionSummary
 from flue_workers.ledger.rows import SubmissionRow
 from flue_workers.ledger.schema import batches, submissions
 from flue_workers.ledger.submissions import attempts, steps
@@ -59,8 +59,17 @@ def page(
         )
         attempt.spans = spans[max(0, offset - count) : max(0, offset + limit - count)]
         count += len(spans)
-    _add_children(tx, [span for attempt in found for span in attempt.spans])
     return found, count
+
+
+def add_children(delegating: dict[str, Span], children: Iterable[SubmissionSummary]) -> None:
+    """Say on each span what became of its child. `delegating` has the spans by their `child_id`."""
+    for summary in children:
+        work, span = summary.submission, delegating[summary.submission.id]
+        span.child = Child(work.id, work.instance_uid, work.agent, work.status, work.outcome)
+        span.cause = summary.cause
+        if work.settled_at is not None:
+            span.ended_at = max(work.settled_at, span.started_at)
 
 
 def notes(tx: Transaction, uid: str) -> list[Json]:
@@ -113,16 +122,6 @@ def _add_waits(found: list[Attempt], asked: list[Wait]) -> None:
         )
         ended_at = wait.answered_at or (wait.expires_at if "expired" in (wait.answer or {}) else None)
         span.ended_at = None if span.status == "waiting" else max(ended_at or 0, span.started_at)
-
-
-def _add_children(tx: Transaction, spans: list[Span]) -> None:
-    delegating = {span.child_id: span for span in spans if span.child_id}
-    for summary in summaries.of_submissions(tx, list(delegating)):
-        work, span = summary.submission, delegating[summary.submission.id]
-        span.child = Child(work.id, work.instance_uid, work.agent, work.status, work.outcome)
-        span.cause = summary.cause
-        if work.settled_at is not None:
-            span.ended_at = max(work.settled_at, span.started_at)
 
 
 def _status_of(wait: Wait) -> SpanStatus:

@@ -63,6 +63,9 @@ async def inspect_submission(
     if not (listed := await runtime.read(summaries.of_submissions, [submission.id])):
         raise no_such_submission()
     attempts, span_count = await runtime.read(timelines.page, submission, status, offset, limit)
+    delegating = {span.child_id: span for attempt in attempts for span in attempt.spans if span.child_id}
+    children = await runtime.read(summaries.of_submissions, list(delegating))
+    timelines.add_children(delegating, await viewer.visible(children))
     own = sum((attempt.usage for attempt in attempts), Usage())
     held_up = await runtime.read(holdup, submission, runtime.app, runtime.settings)
     detail = present(

@@ -5,7 +5,7 @@ import { forgetDrafts } from "./chat/drafts.js";
 import { credential } from "./credential.js";
 import { Identity } from "./identity.js";
 import { ignoreRepeatedPresses, keepFocusNearby } from "./input-guards.js";
-import { RETRY_MS } from "./resources.js";
+import { RETRY_MS, useResource } from "./resources.js";
 import { Shell } from "./shell.js";
 import { SignIn } from "./sign-in.js";
 import { applyTheme } from "./theme.js";
@@ -42,15 +42,19 @@ function Console() {
   }, [error]);
 
   if (identity) {
-    return html`<${Identity.Provider} value=${identity}>
-      <${Shell} onSignOut=${credential.get() && signOut} />
-    <//>`;
+    return html`<${SignedIn} identity=${identity} onSignOut=${credential.get() && signOut} />`;
   }
   if (isSignedOut)
     return html`<${SignIn} hasLapsed=${hasLapsed} onDone=${(identity) => setState({ identity })} />`;
   return html`<main class="centered">
     ${error ? html`<${Problem} error=${error} onRetry=${identify} />` : html`<${Loading} />`}
   </main>`;
+}
+
+function SignedIn({ identity, onSignOut }) {
+  // A deploy, or a reload of `dev`, may add or remove agents.
+  const { data } = useResource("/admin/me", { every: 10_000 });
+  return html`<${Identity.Provider} value=${data ?? identity}><${Shell} onSignOut=${onSignOut} /><//>`;
 }
 
 applyTheme();

@@ -58,7 +58,7 @@ export function Approval({ request, at: { path, tenant, isReadOnly }, isGone, an
     });
     return { kind, ...body, edited: "input" in body, by };
   });
-  const isTooLate = [404, 409].includes(answer.error?.status);
+  const isTooLate = answer.error?.type === "approval_conflict";
   const isClosed = Boolean(answer.result) || isTooLate || (isGone && !answer.isRunning);
   const given = answered?.find((each) => requestKey(each) === requestKey(request)) ?? answer.result;
 

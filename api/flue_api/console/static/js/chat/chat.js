@@ -44,6 +44,7 @@ export function Chat({ instance, submissions }) {
   }
 
   const readOnly = whyReadOnly();
+  const canRedo = !readOnly && me.agents.some((each) => each.name === agent && each.hasModel);
   return html`<div class="chat">
     <div class="scroller" ref=${scroll.box}>
       <div class="transcript" role="log" aria-label="Messages" tabindex="-1"
@@ -54,7 +55,7 @@ export function Chat({ instance, submissions }) {
         }
         <${Loaded} resource=${followed}>
           ${() =>
-            html`<${Messages} instance=${{ ...instance, isReadOnly: Boolean(readOnly) }}
+            html`<${Messages} instance=${{ ...instance, isReadOnly: Boolean(readOnly), canRedo }}
               ...${{ transcript, settlements, submissions, unsettled }} />`}
         <//>
       </div>

@@ -5,14 +5,20 @@ import { Icon } from "../widgets/icon.js";
 import { Badge } from "../widgets/labels.js";
 import { Value } from "../widgets/value.js";
 import { Attachment } from "./attachments.js";
+import { RedoButton } from "./redo.js";
 
 export function Message({ message, instance }) {
-  const textOf = (parts) => parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
-  const text = textOf(message.parts);
+  const text = message.parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
   if (message.purpose === "advisory") return html`<p class="marker">${text}</p>`;
   return html`<article class="message from-user" aria-label=${message.role === "user" ? "User" : "Signal"}>
     ${message.role === "system" && html`<${SignalLabel} ...${message.signal} />`}
-    ${text && html`<p class="bubble" dir="auto">${text}</p>`}
+    <div class="said">
+      ${
+        message.role === "user" &&
+        html`<${RedoButton} submissionId=${message.submissionId} ...${{ text, instance }} />`
+      }
+      ${text && html`<p class="bubble" dir="auto">${text}</p>`}
+    </div>
     ${message.parts.map((part) => {
       if (part.type === "file") return html`<${Attachment} key=${part.id} part=${part} at=${instance} />`;
       return part.type !== "text" && html`<${DataPart} part=${part} />`;

@@ -12,6 +12,7 @@ import { requestKey, verdict } from "./answers.js";
 import { Approval } from "./approval.js";
 import { Attachment } from "./attachments.js";
 import { DataPart } from "./message.js";
+import { RedoButton } from "./redo.js";
 import { joinedParts } from "./transcript.js";
 
 /** These describe the reply as it is now, so they go at its end, however early they first came. */
@@ -56,6 +57,7 @@ export function Reply({ message, from, to, instance, answered }) {
     <header>
       <${Icon} name="bot" /><strong>${instance.agent}</strong>
       ${!from && html`<${Time} at=${message.timestamp} />`}
+      <${RedoButton} submissionId=${message.submissionId} instance=${instance} />
     </header>
     ${body.map(([, view]) => view)}
     ${partialOutput != null && html`<${Value} label="output so far" value=${partialOutput} />`}

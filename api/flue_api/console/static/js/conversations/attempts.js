@@ -17,7 +17,7 @@ const BREAKS = {
   bystander: ["warn", "Its process was killed because of another attempt."],
   timed_out: ["bad", "It ran past its time limit."],
   handed_over: ["warn", "The worker shut down and handed it over."],
-  waiting: ["warn", "It waited for an answer, holding no worker."],
+  waiting: ["warn", "It waited, holding no worker."],
   postponed: ["warn", "It waited for the model's provider, holding no worker."],
 };
 const WAITS = ["waiting", "postponed"];

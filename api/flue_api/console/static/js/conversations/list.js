@@ -6,6 +6,7 @@ import { useList } from "../resources.js";
 import { conversationLink, link, replace } from "../router.js";
 import { html, useEffect, useRef, useState } from "../ui.js";
 import { Icon } from "../widgets/icon.js";
+import { useSteadyOrder } from "../widgets/kept.js";
 import { InstanceBadge, Time, Where } from "../widgets/labels.js";
 import { Empty, Listed } from "../widgets/states.js";
 import { TenantPicker } from "../widgets/tenants.js";
@@ -85,7 +86,8 @@ function SearchBox({ value, onChange }) {
 }
 
 function Table({ instances }) {
-  return html`<div class="card">
+  const { items, onPointerMove } = useSteadyOrder(instances, (each) => each.uid);
+  return html`<div class="card" onPointerMove=${onPointerMove}>
     <table class="conversations">
       <thead>
         <tr>
@@ -96,7 +98,7 @@ function Table({ instances }) {
         </tr>
       </thead>
       <tbody>
-        ${instances.map(
+        ${items.map(
           (each) =>
             html`<tr key=${each.uid}>
               <td>

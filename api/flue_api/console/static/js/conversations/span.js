@@ -36,7 +36,7 @@ export function Span({ span, share, submissionId }) {
     <small class="muted facts">${facts}</small>
   </span>`;
   return html`<${Disclosure} kind="span-row" summary=${summary}>
-      <small class="muted">${facts}</small>
+      <small class="muted all-facts">${facts}</small>
       <${Cause} cause=${cause} />
       ${"result" in span && html`<${Value} label="Result" value=${span.result} />`}
       ${request != null && html`<${Sent} path="/admin/submissions/${submissionId}/requests/${request}" />`}

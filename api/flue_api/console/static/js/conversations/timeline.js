@@ -11,6 +11,7 @@ import { html, useState } from "../ui.js";
 import { useAction } from "../widgets/actions.js";
 import { Disclosure } from "../widgets/disclosure.js";
 import { Icon } from "../widgets/icon.js";
+import { useSteadyOrder } from "../widgets/kept.js";
 import { Badge, FinishReason, Time } from "../widgets/labels.js";
 import { ActionProblem, Empty, Listed, Loaded } from "../widgets/states.js";
 import { Attempts } from "./attempts.js";
@@ -43,15 +44,22 @@ export function Timeline({ uid, submissions, opened }) {
   };
   return html`<div class="stack tight" tabindex="-1">
     ${linked?.uid === uid && !isListed(submissions) && !isListed(callbacks) && entry(linked)}
-    <${Listed} list=${submissions} empty=${empty}>${(all) => all.map(entry)}<//>
+    <${Listed} list=${submissions} empty=${empty}>
+      ${(all) => html`<${Entries} ...${{ all, entry }} />`}
+    <//>
     ${
       callbacks.data?.length > 0 &&
       html`<section class="stack tight" aria-label="Scheduled callbacks">
       <h2 class="caption">Scheduled callbacks</h2>
-      <${Listed} list=${callbacks}>${(all) => all.map(entry)}<//>
+      <${Listed} list=${callbacks}>${(all) => html`<${Entries} ...${{ all, entry }} />`}<//>
     </section>`
     }
   </div>`;
+}
+
+function Entries({ all, entry }) {
+  const { items, onPointerMove } = useSteadyOrder(all, (each) => each.submissionId);
+  return html`<div class="stack tight" onPointerMove=${onPointerMove}>${items.map(entry)}</div>`;
 }
 
 function Details({ listed }) {

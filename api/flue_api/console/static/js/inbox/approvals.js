@@ -4,7 +4,7 @@ import { requestKey, useAnswered } from "../chat/answers.js";
 import { Approval } from "../chat/approval.js";
 import { count } from "../format.js";
 import { conversationLink } from "../router.js";
-import { html } from "../ui.js";
+import { html, useRef } from "../ui.js";
 import { useKept } from "../widgets/kept.js";
 import { Where } from "../widgets/labels.js";
 import { Empty, Listed } from "../widgets/states.js";
@@ -28,7 +28,10 @@ export function Approvals({ list, holdsNew }) {
 }
 
 function Card({ request, isGone }) {
-  const answered = useAnswered(request, isGone);
+  // An answer never changes, so it is read once.
+  const known = useRef();
+  const read = useAnswered(request, isGone && !known.current);
+  const answered = (known.current ??= read);
   return html`<${Approval} ...${{ request, isGone, answered }} at=${request}>
     <a href=${conversationLink(request.uid)}><${Where} of=${request} /></a>
   <//>`;

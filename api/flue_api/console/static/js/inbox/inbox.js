@@ -29,7 +29,7 @@ export function Inbox({ query: { tenant = "" } }) {
     </header>
     <${Loaded} resource=${both}>
       ${({ groups, truncated }) =>
-        html`<div key=${tenant} class="inbox ${isSideBySide ? "side-by-side" : ""}">
+        html`<div key=${tenant} class="inbox ${isSideBySide ? "in-columns" : ""}">
           <${Approvals} list=${approvals} holdsNew=${!isSideBySide && groups.length > 0} />
           <${Failures} ...${{ groups, truncated }} />
         </div>`}

@@ -2,6 +2,8 @@
 
 import { useLayoutEffect, useReducer, useRef, useState } from "../ui.js";
 
+const STEADY_MS = 2000;
+
 /**
  * Every item seen so far as `{key, item, isGone}`, in the order in which they came.
  * With `holdsNew`, later ones are only counted in `held`, until `showHeld()`.
@@ -28,8 +30,33 @@ export function useKept(items, keyOf, holdsNew = false) {
 export function useKeptHeight(isClosed) {
   const [card, height] = [useRef(), useRef(0)];
   useLayoutEffect(() => {
-    if (isClosed) card.current.style.minHeight = `${height.current}px`;
-    else height.current = card.current.getBoundingClientRect().height;
-  });
+    if (isClosed) return void (card.current.style.minHeight = `${height.current}px`);
+    const measure = () => (height.current = card.current.getBoundingClientRect().height);
+    const resizes = new ResizeObserver(measure);
+    card.current.style.minHeight = "";
+    measure();
+    resizes.observe(card.current);
+    return () => resizes.disconnect();
+  }, [isClosed]);
   return card;
+}
+
+/**
+ * For a list that reorders itself, or grows at its top. While the pointer moves over the element that is given
+ * `onPointerMove`, the items keep their order, and only those that belong at the end are added.
+ */
+export function useSteadyOrder(items, keyOf) {
+  const [held, setHeld] = useState();
+  const timer = useRef();
+
+  function onPointerMove() {
+    if (!held) setHeld(items);
+    clearTimeout(timer.current);
+    timer.current = setTimeout(() => setHeld(undefined), STEADY_MS);
+  }
+
+  if (!held?.length) return { items, onPointerMove };
+  const [now, heldKeys] = [new Map(items.map((item) => [keyOf(item), item])), new Set(held.map(keyOf))];
+  const later = items.slice(items.findLastIndex((item) => heldKeys.has(keyOf(item))) + 1);
+  return { items: [...held.map((item) => now.get(keyOf(item)) ?? item), ...later], onPointerMove };
 }

@@ -1,18 +1,10 @@
 """Redo and Retry ask the model again in the same conversation, and it sees the message once."""
 
-import asyncio
 import json
 
 import pytest
 
-from flue_workers import App
-from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.transcript import Transcript
-from flue_workers.engine.stores import Stores
-from flue_workers.errors import Refusal
-from flue_workers.ledger.submissions import fence, retries
-from flue_workers.ledger.submissions.admission import AdmitRequest
-from flue_workers.settings import Settings
 from tests.builders.helpers import calling, effects, outcome, replace_worker, shown_to
 from tests.builders.test_forks import IMAGE, fork
 from tests.support import Raw, chat_stream, http, query, words
@@ -21,25 +13,15 @@ from tests.support.replies import CUT
 BAD_KEY = Raw.json({"error": {"message": "bad key"}}, 401)
 
 
-@pytest.fixture
-def redo(cluster):
-    settings = Settings(database_url=cluster.database_url, redis_url=cluster.redis_url)
+def post_redo(chat, receipt, body=None):
+    edit = {} if body is None else {"body": body}
+    return chat.request("POST", f"/submissions/{receipt['submissionId']}/redo", json=edit)
 
-    def verb(tx, receipt, body):
-        instance, target = fence.hold(tx, receipt["uid"]), receipt["submissionId"]
-        message = retries.same_message(tx, instance, target) if body is None else Message(body)
-        request = AdmitRequest(agent=App().agent("clerk"), message=message)
-        return retries.redo(tx, instance, target, request, settings)
 
-    async def redo(receipt, body):
-        stores = Stores(settings)
-        try:
-            admitted = await stores.write(verb, receipt, body)
-        finally:
-            await stores.close()
-        return {"submissionId": admitted.submission_id, "uid": admitted.uid, "again": admitted.deduplicated}
-
-    return lambda receipt, body=None: asyncio.run(redo(receipt, body))
+def redo(chat, receipt, body=None):
+    response = post_redo(chat, receipt, body)
+    assert response.status_code == 202, response.text
+    return response.json()
 
 
 def retry(cluster, receipt):
@@ -62,12 +44,12 @@ def said(chat):
     return ["".join(part.get("text", "") for part in message["parts"]) for message in shown]
 
 
-def test_a_regenerated_reply_takes_the_place_of_the_old_one_and_all_after_it(cluster, model, tag, redo):
+def test_a_regenerated_reply_takes_the_place_of_the_old_one_and_all_after_it(cluster, model, tag):
     chat = cluster.conversation("clerk")
     chat.ask("tokens=1")
     model.queue(tag, chat_stream("Old."), chat_stream("Later."), chat_stream("New."))
     second, third = sent(chat, f"tag={tag}"), sent(chat, "And then?")
-    again = redo(second)
+    again = redo(chat, second)
     assert outcome(chat, again) == "completed"
 
     assert said(chat) == ["tokens=1", words(1), f"tag={tag}", "New."]
@@ -75,28 +57,27 @@ def test_a_regenerated_reply_takes_the_place_of_the_old_one_and_all_after_it(clu
     replaced = Transcript(chat.updates()).replaced
     assert [each["parts"][0]["text"] for each in replaced] == [f"tag={tag}", "Old.", "And then?", "Later."]
     assert {each["replacedBy"] for each in replaced} == {again["submissionId"]}
-    assert redo(second) == again | {"again": True}
+    assert redo(chat, second)["submissionId"] == again["submissionId"]
     for receipt, body in ((second, "Other words."), (third, None)):
-        with pytest.raises(Refusal, match="already been replaced"):
-            redo(receipt, body)
+        assert post_redo(chat, receipt, body).json()["error"]["type"] == "redo_conflict"
 
     replace_worker(cluster)
     chat.ask("More.")
     assert shown_to(model, tag)[3:] == [f"tag={tag}", "New.", "More."]
 
 
-def test_an_edit_of_the_first_message_stops_its_reply_and_keeps_the_system_prompt(cluster, model, tag, redo):
+def test_an_edit_of_the_first_message_stops_its_reply_and_keeps_the_system_prompt(cluster, model, tag):
     chat = cluster.conversation("clerk")
     first = chat.send(f"hold=1 tag={tag}-old")
     chat.wait_for_text()
-    edited = redo(first, f"tag={tag}")
-    assert redo(first, f"tag={tag}")["submissionId"] == edited["submissionId"]
+    edited = redo(chat, first, f"tag={tag}")
+    assert redo(chat, first, f"tag={tag}")["submissionId"] == edited["submissionId"]
     assert (outcome(chat, first), outcome(chat, edited)) == ("submission_aborted", "completed")
     assert said(chat) == [f"tag={tag}", words(3)]
     assert shown_to(model, tag) == ["You are the clerk.", f"tag={tag}"]
 
 
-def test_a_regenerated_reply_answers_the_messages_that_joined_it(cluster, model, tag, redo):
+def test_a_regenerated_reply_answers_the_messages_that_joined_it(cluster, model, tag):
     chat = cluster.conversation("clerk")
     chat.send(f"hold=1 tag={tag}")
     chat.wait_for_text()
@@ -104,21 +85,20 @@ def test_a_regenerated_reply_answers_the_messages_that_joined_it(cluster, model,
     model.release(tag)
     chat.wait(joined)
     assert chat.history()["messages"][1]["metadata"]["joined"] == {joined["submissionId"]: 1}
-    chat.wait(redo(joined))
+    chat.wait(redo(chat, joined))
     assert said(chat) == [f"hold=1 tag={tag}", "And this.", words(3)]
     assert shown_to(model, tag) == ["You are the clerk.", f"hold=1 tag={tag}", "And this."]
 
 
-def test_a_fork_can_redo_a_message_that_it_copied(cluster, model, tag, redo):
+def test_a_fork_can_redo_a_message_that_it_copied(cluster, model, tag):
     chat = cluster.conversation("clerk")
-    again = redo(sent(chat, f"tag={tag}", attachments=[IMAGE]))
+    again = redo(chat, sent(chat, f"tag={tag}", attachments=[IMAGE]))
     chat.wait(again)
     copy, _ = fork(chat)
     assert {chunk["snapshot"]["conversationId"] for chunk in copy.updates() if "snapshot" in chunk} == {
         copy.history()["conversationId"]
     }
-    uid = copy.history()["conversationId"].replace("conv", again["uid"].partition("_")[0])
-    assert outcome(copy, redo(again | {"uid": uid})) == "completed"
+    assert outcome(copy, redo(copy, again)) == "completed"
     assert said(copy) == [f"tag={tag}", words(3)]
     assert json.dumps(shown_to(model, tag)).count(IMAGE["data"]) == 1
 

@@ -13,7 +13,7 @@ from flue_workers.ledger.db.query import Flavour, Query
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import Appended
 from flue_workers.ledger.rows import Claim
-from flue_workers.ledger.schema import attachments, batches, instances
+from flue_workers.ledger.schema import batches, instances
 from flue_workers.ledger.submissions import fence, submissions
 
 
@@ -119,11 +119,6 @@ _NOTES = Query(_notes)
 _WHOLE = Query(
     select(batches.c.chunks, batches.c.notes).where(_OF_INSTANCE, _AFTER).order_by(batches.c.number)
 )
-_ATTACHMENT = Query(
-    select(attachments.c.media_type, attachments.c.data).where(
-        attachments.c.instance_uid == bindparam("uid"), attachments.c.id == bindparam("id")
-    )
-)
 
 
 def append_many(tx: Transaction, appends: Sequence[Append]) -> list[AppendResult | None]:
@@ -201,8 +196,3 @@ def read_since(tx: Transaction, uid: str, first: int | None) -> Batch:
         whole.chunks += batch.chunks
         whole.notes += batch.notes
     return whole
-
-
-def read_attachment(tx: Transaction, uid: str, attachment_id: str) -> tuple[str, bytes] | None:
-    row = tx.row(_ATTACHMENT, uid=uid, id=attachment_id)
-    return None if row is None else (row["media_type"], row["data"])

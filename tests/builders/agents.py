@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
+import httpx2
 from pydantic import BaseModel
 from pydantic_ai import (
     Agent,
@@ -143,6 +144,10 @@ async def connection(me):
         await did("commit")
 
 
+def unreachable(me):
+    raise httpx2.ConnectError("The shop's own service is down.")
+
+
 def broken(me):
     return {}["missing"]
 
@@ -213,6 +218,7 @@ app.agent("prompted", prompted)
 app.agent("greeter", greeter, deps=customer_of)
 app.agent("small", Agent(OpenAIChatModel("scripted", provider=provider, profile={"context_window": 2000})))
 app.agent("connected", clerk, deps=connection)
+app.agent("unreachable", clerk, deps=unreachable)
 app.agent("broken", clerk, deps=broken)
 app.agent("redacting", Agent(model, capabilities=[ProcessHistory(redact)]))
 app.agent("copying", Agent(model, capabilities=[ProcessHistory(lambda messages: deepcopy(messages))]))

@@ -66,6 +66,12 @@ def test_an_error_in_the_agents_code_points_at_its_line(cluster):
     assert "missing" not in json.dumps(chat.updates())
 
 
+def test_a_connection_error_in_the_agents_code_is_not_blamed_on_the_provider(cluster):
+    chat = cluster.conversation("unreachable")
+    assert outcome(chat, chat.send()) == "internal_error"
+    assert chat.parts("data-delay") == []
+
+
 def test_each_request_is_recorded_with_what_it_sent_and_why_it_failed(cluster, model, tag):
     bad_key = Raw.json({"error": {"message": "Incorrect API key provided: sk-proj-abcdefgh1234."}}, 401)
     model.queue(tag, Raw.json({"error": {"message": "Busy."}}, 503), chat_stream("Half", CUT), bad_key)

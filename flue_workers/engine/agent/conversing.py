@@ -55,15 +55,16 @@ async def converse(reply: ReplyContext) -> Settlement | list[Call] | Postponed:
 
 async def _until_answered(reply: ReplyContext) -> Settlement | Postponed:
     writer = reply.writer
-    stand_in: list[ModelMessage] | None = None
+    #: If set, the next request is sent with this in place of the stored history.
+    plainer: list[ModelMessage] | None = None
     while True:
         action = classify(writer.transcript, writer.memory)
         if isinstance(action, Settle):
             if not await reply.join_inputs():
                 return settlements.completed(action.output)
             continue
-        history, stand_in, began = stand_in, None, time.monotonic()
-        stored = writer.memory.messages
+        history, plainer = plainer, None
+        stored, began = writer.memory.messages, time.monotonic()
         try:
             await (run_agent(reply, history=history) if history else _perform(reply, action))
         except Restart:
@@ -71,10 +72,15 @@ async def _until_answered(reply: ReplyContext) -> Settlement | Postponed:
         except (Parked, ReplyFailed, Superseded):
             raise
         except Exception as error:
-            was_requesting = reply.requests.open is not None
-            if (pause := pause_before_retry(reply, error, time.monotonic() - began)) is None:
-                was_tried = history is not None and writer.memory.messages is stored
-                if was_tried or not was_requesting or not (stand_in := _plainer_history(reply, error)):
+            # The stored history is replaced whenever a provider accepts a request.
+            was_accepted, was_requesting = (
+                writer.memory.messages is not stored,
+                reply.requests.open is not None,
+            )
+            took = time.monotonic() - began if was_requesting or not was_accepted else 0
+            if (pause := pause_before_retry(reply, error, took)) is None:
+                has_tried_plainer = history is not None and not was_accepted
+                if has_tried_plainer or not was_requesting or not (plainer := _plainer_history(reply, error)):
                     raise
             elif pause > _LONGEST_PAUSE_IN_SLOT:
                 return Postponed(pause)

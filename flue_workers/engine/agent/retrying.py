@@ -24,6 +24,9 @@ def close_partial(reply: ReplyContext) -> None:
 def pause_before_retry(reply: ReplyContext, error: Exception, took: float) -> float | None:
     """Record a try that failed after `took` seconds. If it is retried, show the wait and give its length."""
     writer, progress = reply.writer, reply.writer.memory.progress
+    if reply.requests.open is None and not failures.is_from_model(error):
+        # The agent's own code may raise a connection error too, and that is no outage of the provider.
+        return None
     if reply.requests.open is not None:
         took = min(took, max(0, time() - reply.requests.open.started_at))
     if writer.transcript.response_is_open and writer.transcript.response_text().strip():

@@ -85,7 +85,7 @@ def summary(error: BaseException) -> str:
 
 def cause_of(error: BaseException) -> Json:
     """For an operator: a provider's words and its model, or the traceback of the agent's own code."""
-    if not _is_from_model(error):
+    if not is_from_model(error):
         return causes.cause_of(error)
     *earlier, last = (
         causes.cause_of(each, with_traceback=False)
@@ -104,7 +104,7 @@ def settlement_for(error: BaseException) -> Settlement:
     if isinstance(error, ReplyFailed):
         return error.settlement
     ref, cause = new_id("err"), cause_of(error)
-    if _is_from_model(error):
+    if is_from_model(error):
         causes.log_cause(log, logging.ERROR, f"The reply failed ({ref}):", cause, error)
         settlement = settlements.operation_failed(summary(member_errors(error)[-1]), ref)
     else:
@@ -113,7 +113,7 @@ def settlement_for(error: BaseException) -> Settlement:
     return replace(settlement, rejects_input=refuses_content(error), cause=cause)
 
 
-def _is_from_model(error: BaseException) -> bool:
+def is_from_model(error: BaseException) -> bool:
     return isinstance(error, AgentRunError | FallbackExceptionGroup | StreamCutOff)
 
 

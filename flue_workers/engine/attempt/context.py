@@ -83,8 +83,9 @@ class AttemptContext:
         return None
 
     @property
-    def spent(self) -> Usage:
-        return Usage()
+    def spent(self) -> Usage | None:
+        """None if only the submission's row counts it."""
+        return None
 
     @property
     def max_step_bytes(self) -> int:

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
 from flue_workers.conversation.encoding import Json, dumps
 from flue_workers.conversation.waits import Call, Wait
@@ -71,6 +72,9 @@ class Scope:
         self.may_wait = may_wait
         self.is_workflow = is_workflow
         self.activity = Activity()
+        self.loop = asyncio.get_running_loop()
+        #: The keys of the nested agents' runs that its code has begun.
+        self.agent_runs: set[str] = set()
         self._task = asyncio.current_task()
         self._is_step = False
         self._uses = Counter[str]()
@@ -92,12 +96,13 @@ class Scope:
             del self.host.scopes[running_id]
 
     @asynccontextmanager
-    async def in_step(self, try_key: str) -> AsyncIterator["Scope"]:
+    async def in_step(self, try_key: str, *, may_wait: bool = True) -> AsyncIterator["Scope"]:
         """A replay skips a finished step, so what happens inside one must not be counted outside it."""
         # A shutdown lets a workflow's running steps finish. It lets a tool or a callback finish as a whole.
         is_call = self.is_workflow and not self._is_step
+        may_wait &= self.may_wait
         inner = Scope(
-            self.host, try_key, call_id=self.call_id, may_wait=self.may_wait, is_workflow=self.is_workflow
+            self.host, try_key, call_id=self.call_id, may_wait=may_wait, is_workflow=self.is_workflow
         )
         inner._is_step = True
         if is_call:
@@ -126,8 +131,24 @@ class Scope:
 
     def effect_key(self, *name: object) -> str:
         """Like `key`, but counted apart in each parallel branch, since those may replay in another order."""
+        return self.key(*name, *([branch] if (branch := self.branch_name) else []))
+
+    @property
+    def branch_name(self) -> str | None:
+        """Empty in the scope's own task, and None in a parallel branch that has no name yet."""
         branch = _branch.get()
-        return self.key(*name, *([branch.name] if branch and branch.scope is self else []))
+        return branch.name if branch and branch.scope is self else ""
+
+    def enter_branch(self) -> None:
+        """Make the calling task a parallel branch, unless it is one already or is the scope's own."""
+        task, branch = asyncio.current_task(), _branch.get()
+        if task is not self._task and (branch is None or branch.task is not task):
+            _branch.set(_Branch(self, task))
+
+    def name_branch(self, name: str) -> None:
+        """A branch is known by the first step that it takes."""
+        if (branch := _branch.get()) and branch.scope is self and branch.name is None:
+            branch.name = name
 
     def claim_name(self, name: str, work: str, *, may_repeat: bool = False) -> None:
         """Refuse a name that a replay could not tell from an earlier use of it."""
@@ -140,9 +161,8 @@ class Scope:
                 'each its own, as in f"fetch-{number}". To ask one child again, pass `step=`.'
             )
         self._names[name] = work
-        task, branch = asyncio.current_task(), _branch.get()
-        if task is not self._task and (branch is None or branch.task is not task):
-            _branch.set(_Branch(self, task, name))
+        self.enter_branch()
+        self.name_branch(name)
 
     def show_once(self, name: tuple[object, ...], *chunks: Json) -> None:
         self.host.show_once(self.effect_key(*name), *chunks)
@@ -168,12 +188,13 @@ class Scope:
             raise
 
 
-class _Branch(NamedTuple):
-    """A task of a scope's code, which is known by the first step that it takes."""
+@dataclass
+class _Branch:
+    """A task that a scope's code has started."""
 
     scope: Scope
     task: object
-    name: str
+    name: str | None = None
 
 
 def _hashed(*parts: object) -> str:

@@ -21,6 +21,7 @@ class Activity:
         #: Each live task that the code has started, with the task that started it.
         self._starters: dict[Task, Task | None] = {}
         self._waiting = Counter[Task | None]()
+        self._ignored = WeakSet[Task]()
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -44,6 +45,11 @@ class Activity:
             if not self._waiting[task]:
                 del self._waiting[task]
 
+    def ignore_current_task(self) -> None:
+        """The calling task only waits for the one that started it, so it must not hold off parking."""
+        if task := asyncio.current_task():
+            self._ignored.add(task)
+
     @property
     def is_waiting(self) -> bool:
         return bool(self._waiting)
@@ -56,9 +62,11 @@ class Activity:
             while task is not None and task not in accounted:
                 accounted.add(task)
                 task = self._starters.get(task)
-        return not self._starters.keys() <= accounted
+        return not self._starters.keys() <= accounted.union(self._ignored)
 
     def add(self, task: Task) -> None:
+        if getattr(task.get_coro(), "cr_code", None) is asyncio.Event.wait.__code__:
+            return  # It does no work. Pydantic AI starts one beside a response's tool calls.
         self._starters[task] = asyncio.current_task()
         task.add_done_callback(self._starters.pop)
 

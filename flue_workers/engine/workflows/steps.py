@@ -2,10 +2,11 @@
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from flue_workers.conversation.encoding import dumps, jsonable
+from flue_workers.conversation.settlements import ReplyFailed
 from flue_workers.engine import crash_points
 from flue_workers.engine.calling import call
 from flue_workers.engine.instance.scope import Scope
@@ -14,7 +15,7 @@ from flue_workers.errors import LedgerUnavailable, StateLockLost, Superseded
 from flue_workers.ledger.submissions.steps import Step
 
 #: These say nothing about the step, so they are not its result.
-_INTERRUPTIONS = (Superseded, LedgerUnavailable, StateLockLost)
+_INTERRUPTIONS = (Superseded, LedgerUnavailable, StateLockLost, ReplyFailed)
 _LONGEST_BACKOFF = 3600
 
 
@@ -22,30 +23,44 @@ async def step(scope: Scope, name: str, function: Callable[[str], Any], retries:
     scope.claim_name(name, "step")
     key = scope.key("step", name)
     await scope.load()
+
+    async def produce() -> str:
+        return _encoded(scope, name, await call(function, key))
+
     for retry in range(retries):
         # Each failed try has a record, so that neither a crash nor a long pause starts the count again.
         if (last := scope.log.steps.get(key)) is None:
-            last, _ = await _try(scope, key, f"{key}.{retry}", name, function)
+            last, _ = await run_once(scope, key, name, produce, failure_key=f"{key}.{retry}")
         if last.outcome == "completed" or last.key == key:
             return _result(scope, last, None)
         seconds = min(backoff * 2**retry, _LONGEST_BACKOFF) * random.uniform(1, 1.25)
         if f"{key}.{retry + 1}" not in scope.log.steps:
             await timers.pause(scope, f"{key}.{retry}", name, seconds)
-    return _result(scope, *await _try(scope, key, key, name, function))
+    return _result(scope, *await run_once(scope, key, name, produce))
 
 
-async def _try(
-    scope: Scope, key: str, failure_key: str, name: str, function: Callable[[str], Any]
+async def run_once(
+    scope: Scope,
+    key: str,
+    name: str,
+    produce: Callable[[], Awaitable[str]],
+    *,
+    failure_key: str | None = None,
+    may_wait: bool = True,
 ) -> tuple[Step, Exception | None]:
-    """The record of this try, and its error if it was raised just now."""
+    """Store the JSON that `produce` gives, or its error, unless either is stored.
+
+    Gives the record, and the error if it was raised just now.
+    """
+    failure_key = failure_key or key
     if stored := scope.log.steps.get(key) or scope.log.steps.get(failure_key):
         return stored, None
-    async with scope.in_step(failure_key):
+    async with scope.in_step(failure_key, may_wait=may_wait):
         began = time.monotonic()
         try:
-            result = await call(function, key)
+            encoded = await produce()
             crash_points.reached("step_ran")
-            record, raised = Step(key, name, "completed", _encoded(scope, name, result)), None
+            record, raised = Step(key, name, "completed", encoded), None
         except _INTERRUPTIONS:
             raise
         except Exception as error:

@@ -35,7 +35,8 @@ class Parking:
     """What a submission waits for: a model's tool calls, all of which must be answered, or else steps."""
 
     calls: Sequence[Call] = ()
-    spent: Usage = field(default_factory=Usage)
+    #: None leaves the row's usage as it is.
+    spent: Usage | None = None
     expires_after: float | None = None
     delegates: Mapping[str, AgentDefinition] = field(default_factory=dict)
     traceparent: str | None = None
@@ -49,7 +50,8 @@ def park(tx: Transaction, claim: Claim, parking: Parking, limits: Settings) -> N
         return
     assert submission.deadline is not None
     clock = {"time_left": submission.deadline - tx.now, "deadline": None, "ready_at": tx.now}
-    _give_up_claim(tx, locked, "waiting", **clock, **budgets.spend(tx, submission, parking.spent))
+    spent = budgets.spend(tx, submission, parking.spent or submission.usage)
+    _give_up_claim(tx, locked, "waiting", **clock, **spent)
     if parking.calls:
         requests = _requests_for_calls(tx, submission, parking, limits)
         opening.open_all(tx, locked, requests, parking.traceparent, limits)

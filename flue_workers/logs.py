@@ -70,7 +70,8 @@ class TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         fields = "".join(f" {name}={value}" for name, value in _fields.get().items())
         time = self.formatTime(record, "%H:%M:%S")
-        text = f"{time} {record.levelname:<7} {record.name}: {record.getMessage().strip()}{fields}"
+        first_line, newline, rest = record.getMessage().strip().partition("\n")
+        text = f"{time} {record.levelname:<7} {record.name}: {first_line}{fields}{newline}{rest}"
         if record.exc_info:
             text += "\n" + self.formatException(record.exc_info)
         return "\n    | ".join(_UNPRINTABLE.sub(_escape, line) for line in text.split("\n"))

@@ -40,19 +40,19 @@ pip_install() {
         .venv/bin/python -m pip install --quiet "$@"
     else # Debian's Python comes without ensurepip, but an outer pip can fill a venv.
         "$(.venv/bin/python -c 'import sys; print(sys._base_executable)')" -m pip \
-            --python .venv/bin/python install --quiet pip "$@"
+            --python .venv/bin/python install --quiet "$@"
     fi
 }
 
 have_venv_pip() { .venv/bin/python -m pip --version >/dev/null 2>&1 || .venv/bin/python -m ensurepip >/dev/null 2>&1; }
 
-# need_python runtime|development: the package alone, or with its test and lint tools.
+# need_python runtime|development: the package and pip, or those with the test and lint tools.
 need_python() {
     local how=--constraint
     [ "$1" = development ] && how=--requirement
     [ -x .venv/bin/python ] || create_venv
     once ".venv/.installed-$1" "pyproject.toml ops/requirements.lock" \
-        pip_install "$how" ops/requirements.lock --editable .
+        pip_install "$how" ops/requirements.lock --editable . pip
 }
 
 # apt_install PACKAGE [SUDO...]

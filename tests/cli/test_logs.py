@@ -55,6 +55,6 @@ def test_text_cannot_forge_a_text_line(configure):
     with logs.context(conversation=FORGERY):
         logger.error("%s", FORGERY, exc_info=ValueError(FORGERY))
     first, *rest = lines()
-    assert first.endswith("ERROR   example: hi")
+    assert first.endswith("ERROR   example: hi conversation=hi")
     assert rest
     assert all(line.startswith("    | ") and line.isprintable() for line in rest)

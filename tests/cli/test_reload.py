@@ -90,3 +90,5 @@ def test_old_processes_leave(project):
     dev.signal(signal.SIGINT, group=True)
     assert dev.wait() == 0
     until(lambda: not dev.group())
+    assert "Requeuing" not in dev.log()
+    assert "Registered tasks" not in dev.log()

@@ -17,6 +17,8 @@ def banner(app: AppSummary, settings: Settings, url: str, flower: str, *, debug:
         f"  Console  {url}/console",
         f"  API      {url}",
         f"  Docs     {url}/docs",
+        f"  OpenAI   {url}/v1",
+        f"  MCP      {url}/mcp",
         f"  Flower   {flower}",
         f"  Data     {data}",
     ]

@@ -1,5 +1,6 @@
 """The parts of `dev`: the stores, an API and a worker for one version of the app, and Flower."""
 
+import logging
 import os
 import socket
 import sys
@@ -25,6 +26,13 @@ from flue_workers.pool.service import Service
 from flue_workers.settings import Settings
 
 EXTRA_GRACE = 5  # For the worker to hand its attempts over, after their own grace.
+#: These announce each start, which would bury the banner and repeat at every reload.
+START_UP_LOGGERS = (
+    "flower.command",
+    "kombu.mixins",
+    "celery.apps.worker",
+    "celery.worker.consumer.connection",
+)
 
 
 class Stack:
@@ -35,6 +43,9 @@ class Stack:
         self.settings = settings
         self._given = settings
         self._host = host
+        if logging.getLogger().level == logging.INFO:
+            for name in START_UP_LOGGERS:
+                logging.getLogger(name).setLevel(logging.WARNING)
 
     def prepare(self, summary: AppSummary) -> AppSummary:
         """Refuse a version of the app that must not be served, and load what its processes will share."""

@@ -130,4 +130,6 @@ class AsyncioConsumer(Consumer):
         # A read is still pending. Closing now puts back any message that it takes, which would otherwise be
         # held for as long as the pool drains.
         if self.task_consumer:
+            # kombu would warn of that message, at nearly every shutdown.
+            logging.getLogger("kombu.transport.virtual.base").setLevel(logging.ERROR)
             ignore_errors(self.task_consumer.connection, self.task_consumer.channel.close)

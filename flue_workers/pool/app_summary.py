@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -59,6 +60,7 @@ class TrialImport:
     def __init__(self, target: str) -> None:
         #: The user's files that the import read, whether or not it worked. `summary` fills it.
         self.files: set[str] = set()
+        self.started_at = time.time()
         self._target = target
         self._answer, theirs = multiprocessing.Pipe(duplex=False)
         self._pid = os.fork()

@@ -1,10 +1,13 @@
 """`dev` serves an edit without a restart, and goes on serving through a bad one."""
 
+import os
 import signal
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from flue_workers.cli.dev.watcher import Watcher
 from tests.cli.shop_source import output_of, shop
 from tests.support import Cluster, until, words
 
@@ -92,3 +95,11 @@ def test_old_processes_leave(project):
     until(lambda: not dev.group())
     assert "Requeuing" not in dev.log()
     assert "Registered tasks" not in dev.log()
+
+
+def test_a_file_that_is_saved_before_it_is_watched_counts_as_changed(tmp_path):
+    (old := tmp_path / "main.py").touch()
+    (saved := tmp_path / "tools.py").touch()
+    os.utime(old, (1, 1))
+    watcher = Watcher(SimpleNamespace(files={str(old)}, started_at=2))
+    assert until(watcher.changes) == [saved]

@@ -37,4 +37,4 @@ def dev(
         if debug:
             serve_with_debugger(stack, listener, summary)
         else:
-            serve_with_reloads(stack, listener, summary, trial.files)
+            serve_with_reloads(stack, listener, summary, trial)

@@ -7,7 +7,6 @@ their replies over. If the new ones cannot start, the old ones stay.
 import logging
 import mmap
 import socket
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -22,9 +21,9 @@ log = logging.getLogger(__name__)
 
 
 def serve_with_reloads(
-    stack: Stack, listener: socket.socket, summary: AppSummary, files: Iterable[str]
+    stack: Stack, listener: socket.socket, summary: AppSummary, trial: TrialImport
 ) -> None:
-    watcher = Watcher(files)
+    watcher = Watcher(trial)
     with stack.running(listener):
         serving = _start(stack, summary)
         if dead := stack.supervisor.wait_for(stack.is_serving):
@@ -45,7 +44,7 @@ def _reload(stack: Stack, old: list[Child], watcher: Watcher, changed: list[Path
         log.error("Not reloaded, so the last good code is still serving. %s", one_line(error))
         return old
     finally:
-        watcher.add(trial.files)
+        watcher.add(trial)
     stack.supervisor.stop(old)
     log.info("Reloaded after a change to %s.", ", ".join(path.name for path in changed[:3]))
     return new

@@ -1,9 +1,10 @@
 """Notices that one of the app's files was saved. It polls, because the supervisor may have no threads."""
 
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+
+from flue_workers.pool.app_summary import TrialImport
 
 #: Files such as these, if the app reads them as it is imported, are prompts and configuration.
 _TEXT = {".md", ".txt", ".jinja", ".jinja2", ".j2", ".yaml", ".yml", ".toml"}
@@ -11,21 +12,23 @@ _POLL_SECONDS = 0.15
 
 
 class Watcher:
-    def __init__(self, files: Iterable[str]) -> None:
+    def __init__(self, trial: TrialImport) -> None:
         self._folders: set[Path] = set()
         self._texts: set[Path] = set()
         self._served: dict[Path, tuple[int, int]] = {}
         self._next_poll = 0.0
-        self.add(files)
+        self.add(trial)
 
-    def add(self, files: Iterable[str]) -> None:
-        """A module brings in its neighbours, since a tool may import one only when it runs."""
+    def add(self, trial: TrialImport) -> None:
+        """Watch what it read, and each module's neighbours, which a tool may import only when it runs."""
         known = self._scan()
-        paths = [Path(name) for name in files]
+        paths = [Path(name) for name in trial.files]
         self._folders |= {path.parent for path in paths if path.suffix == ".py"}
         self._texts |= {path for path in paths if path.suffix in _TEXT}
         self._last = self._scan()
-        self._served |= {path: stamp for path, stamp in self._last.items() if path not in known}
+        # A file that was saved since the import began counts as changed, though it is only now watched.
+        as_read = {path: stamp for path, stamp in self._last.items() if stamp[0] < trial.started_at * 1e9}
+        self._served |= {path: stamp for path, stamp in as_read.items() if path not in known}
 
     def changes(self) -> list[Path]:
         """The files that differ from the last call that found any. It waits for a save to be complete."""

@@ -15,7 +15,7 @@ PIXEL = base64.b64decode(
 REFUND = 'tool=refund:{"amount":5}'
 
 
-#: Runs a test in Firefox too. `CONSOLE_BROWSER=firefox` runs every test there.
+#: Runs a test in Firefox too. `CONSOLE_BROWSER=firefox` moves the other tests there.
 in_both_browsers = pytest.mark.parametrize("tab", ["chromium", "firefox"], indirect=True)
 
 

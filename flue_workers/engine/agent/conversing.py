@@ -8,7 +8,7 @@ from typing import assert_never
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
 
-from flue_workers.conversation import chunks, closing, settlements
+from flue_workers.conversation import chunks, settlements
 from flue_workers.conversation.recovery import (
     CallModel,
     ClosePartial,
@@ -27,6 +27,7 @@ from flue_workers.engine.agent.running import run_agent
 from flue_workers.engine.agent.tools import supplied_result
 from flue_workers.engine.attempt.context import Postponed
 from flue_workers.engine.attempt.reply import ReplyContext
+from flue_workers.engine.durable.interruptions import interruption_report
 from flue_workers.engine.providers import failures, histories
 from flue_workers.errors import Superseded
 
@@ -111,7 +112,8 @@ async def _perform(
             close_partial(reply)
         case ReportInterrupted(calls):
             for call in calls:
-                reply.writer.add(supplied_result(call, closing.INTERRUPTED, failed=True))
+                report = await interruption_report(reply, call.tool_call_id)
+                reply.writer.add(supplied_result(call, report, failed=True))
         case RunTools(calls, ask):
             if not reply.started_calls():
                 await reply.check_budget(before_request=False)

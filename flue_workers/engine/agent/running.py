@@ -31,6 +31,7 @@ from flue_workers.engine.agent.interruptions import Restart
 from flue_workers.engine.agent.last_resort import LastResort
 from flue_workers.engine.agent.releases import OutputRetriesExceeded
 from flue_workers.engine.attempt.reply import ReplyContext
+from flue_workers.engine.durable.served import engine_contract
 from flue_workers.engine.providers.guard import Guard
 from flue_workers.engine.providers.silence import SilenceWatch
 
@@ -76,27 +77,29 @@ async def _run(
     deferrals = Deferrals(reply, client.offered)
     try:
         async with silence.watching():
-            result = await resuming.at_run_step(agent, memory.progress).run(
-                prompt,
-                output_type=client.output_type(),
-                message_history=history,
-                deferred_tool_results=DeferredToolResults() if is_partly_answered else None,
-                conversation_id=conversation,
-                deps=deps,
-                usage=resuming.usage_so_far(memory.progress),
-                usage_limits=_NO_LIMITS,
-                toolsets=[delegation_toolset(runtime.app, definition)] if definition.delegates else None,
-                capabilities=[
-                    durability,
-                    *_system_prompt_reinjection(history, conversation),
-                    *default_threshold(agent),
-                    *([client] if client.options else []),
-                    *resuming.retry_counts(memory.progress),
-                    *delegations_first(agent, deferrals),
-                    LastResort(deferrals, guard),
-                ],
-                infer_name=False,
-            )
+            with engine_contract(reply) as engine:
+                result = await resuming.at_run_step(agent, memory.progress).run(
+                    prompt,
+                    output_type=client.output_type(),
+                    message_history=history,
+                    deferred_tool_results=DeferredToolResults() if is_partly_answered else None,
+                    conversation_id=conversation,
+                    deps=deps,
+                    usage=resuming.usage_so_far(memory.progress),
+                    usage_limits=_NO_LIMITS,
+                    toolsets=[delegation_toolset(runtime.app, definition)] if definition.delegates else None,
+                    capabilities=[
+                        durability,
+                        *engine,
+                        *_system_prompt_reinjection(history, conversation),
+                        *default_threshold(agent),
+                        *([client] if client.options else []),
+                        *resuming.retry_counts(memory.progress),
+                        *delegations_first(agent, deferrals),
+                        LastResort(deferrals, guard),
+                    ],
+                    infer_name=False,
+                )
     except OutputRetriesExceeded as error:
         is_text = agent.output_type is str and "outputSchema" not in client.options
         if not (is_text and _said_nothing(error, memory)):

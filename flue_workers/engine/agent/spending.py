@@ -19,6 +19,7 @@ from flue_workers.conversation.encoding import Json, dumps
 from flue_workers.conversation.memory import Memory
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.conversation.usage import Usage
+from flue_workers.engine.durable.shared_usage import counted_in
 from flue_workers.engine.providers import files
 
 _CHARACTERS_PER_TOKEN = 4
@@ -33,16 +34,20 @@ class Meter:
 
     def read(self, run: RunUsage, *, is_priced: bool) -> Usage | None:
         """What the run has spent since the last reading, as one request. None if nothing was reported."""
-        before, self._counted = (
-            self._counted,
-            Usage(0, run.input_tokens, run.output_tokens, float(run.cost or 0)),
+        # Nested agents with `FlueDurability` have counted their own part.
+        before, nested = self._counted, counted_in(run)
+        self._counted = Usage(
+            0,
+            run.input_tokens - nested.input_tokens,
+            run.output_tokens - nested.output_tokens,
+            float(run.cost or 0) - nested.cost,
         )
         if self._counted.tokens == before.tokens:
             return None
         return Usage(
             1,
-            run.input_tokens - before.input_tokens,
-            run.output_tokens - before.output_tokens,
+            self._counted.input_tokens - before.input_tokens,
+            self._counted.output_tokens - before.output_tokens,
             self._counted.cost - before.cost,
             int(not is_priced),
         )

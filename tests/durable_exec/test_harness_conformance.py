@@ -10,7 +10,9 @@ from pydantic_ai.durable_exec.conformance import Support  # noqa: E402
 class TestFlueDurability(harness.HarnessDurableEngineSuite):
     support = {  # noqa: RUF012
         "IPythonCodeMode": Support(
-            "refused", "It refuses every engine.", match="`IPythonCodeMode` does not support durable execution"
+            "refused",
+            "It refuses every engine.",
+            match="`IPythonCodeMode` does not support durable execution",
         )
     }
 

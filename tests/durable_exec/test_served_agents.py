@@ -1,8 +1,8 @@
-"""A served agent's durable operations are stored."""
+"""A served agent's durable operations are stored, and so is its token handler's decision."""
 
 import pytest
 from pydantic_ai import Agent, RunContext
-from pydantic_ai.capabilities import AbstractCapability, durable_operation
+from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls, durable_operation
 from pydantic_ai.models import ModelRequestContext
 
 from flue_workers import App
@@ -68,3 +68,25 @@ def test_operations_run_once_across_an_approval_and_again_for_the_next_message()
 def test_only_an_agent_with_operations_is_given_an_engine(has_operations):
     agent = Agent("test", capabilities=[Audit()] if has_operations else [])
     assert needs_engine(App().agent("desk", agent)) is has_operations
+
+
+def test_a_decision_still_fits_after_a_crash_between_the_calls_that_it_approved():
+    tokens, app = [], App()
+
+    async def approve(ctx, requests, token):
+        tokens.append(token)
+        return requests.build_results(approve_all=True)
+
+    agent = Agent("test", capabilities=[HandleDeferredToolCalls(approve)])
+
+    @agent.tool_plain(requires_approval=True, sequential=True, metadata=RERUN)
+    async def refund(order: str) -> str:
+        return order
+
+    def check(run):
+        assert [call["output"] for call in run.tool_calls] == ["a", "b"]
+        assert len(set(tokens)) == 1 and len(tokens) == 1 + (str(run.crash) == "step_ran #1")
+
+    app.agent("desk", agent)
+    model = script([Call("refund", order="a"), Call("refund", order="b")], "Done.")
+    crash_test(app, "desk", ["go"], model=model, setup=tokens.clear, check=check)

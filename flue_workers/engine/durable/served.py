@@ -57,7 +57,7 @@ class _ServedRun(EventWaiter):
         if running_scope.get() is not None:
             return await super().wait(name, ask=ask, timeout=timeout)
         key = records.next_key(self._hooks, self._latest_call_ids(), "event", name)
-        with (scope := Scope(self._reply, key, may_wait=True)).entered(key):
+        with (scope := Scope(self._reply, f"{key}.wait", may_wait=True)).entered(scope.identity):
             return self._without_finished_calls(await wait_for_token(scope, key, name, ask, timeout))
 
     def _latest_call_ids(self) -> list[str]:

@@ -47,8 +47,10 @@ class ScheduleSpec:
         """Raises ValueError, with the cause, for anything that would never fire as meant."""
         if sum(given is not None for given in (at, delay, every, cron)) != 1:
             raise ValueError("Give exactly one of at, delay, every and cron.")
+        if (zone := _zones().get(timezone.strip().lower())) is None:
+            raise ValueError(f"{timezone!r} is not a time zone. Use a name such as 'Europe/Paris'.")
         if at is not None:
-            if at.tzinfo is None:
+            if not isinstance(at, datetime) or at.tzinfo is None:
                 raise ValueError("`at` needs a time zone, as in datetime(..., tzinfo=UTC).")
             if abs(at.timestamp() - time.time()) > _CENTURY:
                 raise ValueError(f"`at` must be within 100 years of now, not {at}.")
@@ -58,8 +60,6 @@ class ScheduleSpec:
                 delay=None if delay is None else checked_seconds("delay", delay),
                 every=None if every is None else checked_seconds("every", every, least=0.1),
             )
-        if (zone := _zones().get(timezone.strip().lower())) is None:
-            raise ValueError(f"{timezone!r} is not a time zone. Use a name such as 'Europe/Paris'.")
         spec = cls(cron=" ".join(cron.split()), timezone=zone)
         try:
             spec.first_time(time.time())
@@ -88,6 +88,8 @@ class ScheduleSpec:
 
 def checked_seconds(name: str, value: float | timedelta, *, least: float = 0) -> float:
     seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    if not isinstance(seconds, int | float):
+        raise TypeError(f"`{name}` must be a number of seconds or a timedelta, not {value!r}.")
     if math.isnan(seconds) or not least <= seconds <= _CENTURY:
         raise ValueError(f"`{name}` must be from {least} seconds to 100 years, not {value!r}.")
     return seconds

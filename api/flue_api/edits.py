@@ -3,10 +3,10 @@
 from pydantic import ValidationError
 from pydantic_ai.toolsets import FunctionToolset
 
-from flue_api.http.failures import validation_refusal
 from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.waits import Call
 from flue_workers.definition import AgentDefinition
+from flue_workers.engine.validation import validation_refusal
 
 
 def check_edit(agent: AgentDefinition | None, call: Call, edited: Json) -> None:

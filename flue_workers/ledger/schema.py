@@ -283,6 +283,7 @@ waits = Table(
     Index("flue_waits_submission", "submission_id", "step"),
     _partial("flue_waits_open_steps", "submission_id", "step", "id", where="answer IS NULL"),
     Index("flue_waits_instance", "instance_uid"),
+    _partial("flue_waits_open_events", "instance_uid", where="answer IS NULL AND kind = 'event'"),
     _partial("flue_waits_open", "tenant", "id", where=_IS_OPEN_REQUEST),
     _partial("flue_waits_open_in_tree", "root_id", where=_IS_OPEN_REQUEST),
     _partial("flue_waits_child", "child_id", where="child_id IS NOT NULL"),
@@ -297,6 +298,8 @@ events = Table(
     _required("name", Text),
     # A row is either an event that is kept, with a body, or the record of a key that was used.
     Column("body", Text),
+    # Of a workflow's runs, the last that may take it.
+    Column("last_seq", BigInteger),
     Column("idempotency_key", Text),
     Column("digest", Text),
     Index("flue_events_instance", "instance_uid", "idempotency_key"),

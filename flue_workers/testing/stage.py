@@ -91,7 +91,8 @@ class Stage:
         elif isinstance(step, Start):
             await self._send(Say(""), **present(input=jsonable(step.input)))
         elif isinstance(step, Event):
-            await self._runtime.write(events.send, self._uid, step.name, jsonable(step.body), None)
+            agent = self._runtime.app.agents[self._address.hops[-1].agent]
+            await self._runtime.write(events.send, self._uid, agent, step.name, jsonable(step.body), None)
         elif isinstance(step, Wait):
             self._skipped_time += step.seconds
         else:

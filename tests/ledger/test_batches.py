@@ -15,8 +15,8 @@ from flue_workers.conversation.usage import Usage
 from flue_workers.engine.dispatch.drive import drive_pass
 from flue_workers.engine.runtime import Runtime
 from flue_workers.ledger import effects, stream
-from flue_workers.ledger.instances import instances, schedules
-from flue_workers.ledger.submissions import admission, attempts, settling, submissions
+from flue_workers.ledger.instances import expiry, instances, schedules
+from flue_workers.ledger.submissions import admission, attempts, retries, settling, submissions
 from flue_workers.schedule_spec import ScheduleSpec
 from flue_workers.settings import Settings
 from tests.ledger.conftest import AGENT, HERE
@@ -166,3 +166,23 @@ async def test_an_instance_keeps_only_its_latest_callbacks(ledger, database_url)
     await ledger(schedules.fire, ["0"])
     kinds = query(database_url, "SELECT kind, count(*) FROM flue_submissions GROUP BY kind ORDER BY kind")
     assert [tuple(row) for row in kinds] == [("callback", schedules.KEPT_CALLBACKS + 1), ("message", 1)]
+
+
+async def test_a_retry_keeps_its_failed_callback_and_its_instance(ledger, database_url):
+    uid = (await ledger.admit()).uid
+    await ledger(settling.abort_submission, uid, None)
+    ids = [str(number) for number in range(schedules.KEPT_CALLBACKS + 2)]
+    for each in ids:
+        now = schedules.ScheduleRequest(
+            id=each, callback="c", payload=None, spec=ScheduleSpec(delay=0), timeout=9
+        )
+        await ledger(schedules.add, uid, now, 1000)
+    await ledger(schedules.fire, ids[1:])
+    ended = "status = 'settled', outcome = 'failed', settled_at = CAST(schedule_id AS INTEGER)"
+    query(database_url, f"UPDATE flue_submissions SET {ended} WHERE kind = 'callback'")
+    ((oldest,),) = query(database_url, "SELECT id FROM flue_submissions WHERE schedule_id = '1'")
+    await ledger(retries.retry, await ledger(submissions.get, oldest), AGENT, None, Settings())
+    await ledger(schedules.fire, ids[:1])
+    assert await ledger(submissions.get, oldest)
+    query(database_url, "DELETE FROM flue_schedules")
+    assert not await ledger(expiry.delete_if_idle, uid, 0)

@@ -131,6 +131,95 @@ async def race(me: Instance) -> Any:
     return [task.result() for task in done]
 
 
+@app.workflow("open-race")
+async def open_race(me: Instance) -> bool:
+    """The loser is not cancelled, so it has ended too by the last replay."""
+    reply, nudge = (asyncio.create_task(me.wait_for(name)) for name in ("reply", "nudge"))
+    done, _ = await asyncio.wait([reply, nudge], return_when=asyncio.FIRST_COMPLETED)
+    await reply
+    return reply in done
+
+
+@app.workflow("step-race")
+async def step_race(me: Instance, cancels: bool) -> None:
+    async def endless(key: str) -> None:
+        did("begun")
+        try:
+            await asyncio.Event().wait()
+        finally:
+            did("stopped")
+
+    tasks = [asyncio.create_task(each) for each in (me.step("endless", endless), me.wait_for("enough"))]
+    await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    if cancels:
+        tasks[0].cancel()
+        await me.wait_for("end")
+
+
+@app.workflow("meanwhile")
+async def meanwhile(me: Instance) -> str:
+    async with asyncio.TaskGroup() as group:
+        reply = group.create_task(me.wait_for("reply"))
+        await asyncio.sleep(0.3)  # Work outside any step.
+        await me.step("send", lambda key: did("sent"))
+    return reply.result()
+
+
+@app.workflow("pool", state={"count": 0})
+async def pool(me: Instance) -> int:
+    """A replay finds every step finished, so its first worker takes all the items."""
+    items = list(range(4))
+
+    async def worker() -> None:
+        while items:
+            await me.step(f"item-{items.pop()}", lambda key: None)
+            async with me.edit_state() as state:
+                state["count"] += 1
+
+    await me.step("first", lambda key: None)
+    await asyncio.gather(worker(), worker())
+    await me.wait_for("end")
+    return me.state["count"]
+
+
+@app.agents["pool"].callback
+async def twins(me: Instance) -> None:
+    """The branch that starts first reaches `save` last, but not in a replay."""
+    saved = asyncio.Event()
+
+    async def branch(name: str) -> str:
+        async def prepare(key: str) -> None:
+            if name == "a":
+                await saved.wait()
+
+        await me.step("prepare", prepare)
+        result = await me.step("save", lambda key: name)
+        saved.set()
+        return result
+
+    results = await asyncio.gather(branch("a"), branch("b"))
+    await me.schedule("twins", delay=3600, key="twins")
+    await me.sleep("pause", 0.5)
+    did("".join(results))
+
+
+@app.workflow("billing")
+async def billing(me: Instance) -> None:
+    def email(key: str) -> None:
+        if not Path(f"{me.address.hops[0].name}.fixed").exists():
+            raise ConnectionError
+
+    await me.step("charge", lambda key: did("charge"))
+    await me.step("email", email)
+
+
+@app.workflow("checkout")
+async def checkout(me: Instance) -> str:
+    await me.wait_for("begin")
+    await me.ask("billing", "bill")
+    return await me.wait_for("thanks")
+
+
 @app.workflow("sleepy", timeout=20)
 async def sleepy(me: Instance, seconds: float) -> str:
     await me.sleep("nap", seconds)
@@ -196,8 +285,18 @@ async def misuse(me: Instance, what: str) -> str:
             case "ask":
                 for prompt in ("tokens=1", "tokens=2"):
                     await me.ask("probe", "same", prompt)
+            case "shared wait":
+                await asyncio.gather(me.wait_for("same"), me.wait_for("same"))
+            case "ask after cancel":
+                asking = asyncio.create_task(me.ask("race", "same"))
+                await me.sleep("limit", 0)
+                asking.cancel()
+                await asyncio.wait([asking])
+                await me.ask("race", "same")
+            case "no prompt":
+                await me.ask("probe", "Write a poem.")
             case "result":
-                await me.step("local", lambda key: Local())
+                await me.step("local", lambda key: did("ran") and Local(), retries=3, backoff=0)
     except (TypeError, ValueError) as error:
         return str(error)
     return "accepted"

@@ -37,6 +37,19 @@ def test_retrying_a_failed_run_repeats_only_what_failed(cluster, model, tag):
     assert run.did() == ["fetch"] and model.calls(tag)["requests"] == 1
 
 
+def test_a_retry_keeps_a_child_workflows_finished_steps_and_the_unused_events(cluster):
+    run = Run(cluster, "checkout").parked()
+    run.event("thanks", "kept")
+    run.event("begin")
+    for is_fixed in (False, True):
+        assert run.chat.wait(run.id)["outcome"] == "failed"
+        if is_fixed:
+            (cluster.directory / f"{run.name}.fixed").touch()
+        run.id = http.post(f"{cluster.url}/admin/submissions/{run.id}/retry").json()["submissionId"]
+    assert run.output() == "kept"
+    assert run.did() == ["charge"]
+
+
 def test_aborting_a_run_aborts_its_children_whether_or_not_they_have_started(cluster, tag):
     run = Run(
         cluster, "batch", {"prompts": dict.fromkeys("abc", f"hold=0 tag={tag}"), "concurrency": 1}

@@ -35,13 +35,13 @@ def test_a_cron_fires_once_for_all_drives_and_follows_the_code(database_url, red
         bench.advance(5 * 3600)
         drive(hourly, hourly)
         assert paths(bench) == ["cron-19700112T140000Z"], "Missed ticks collapse into one run."
-        drive(daily)
+        drive(daily, hourly)
         bench.advance(3600)
         drive(daily)
         assert len(paths(bench)) == 1
         bench.advance(86_400)
         drive(daily, App())
-        assert paths(bench)[1:] == ["cron-19700113T000000Z"]
+        assert paths(bench)[1:] == ["cron-19700113T000000Z"], "The old release did not reset the new cron."
 
 
 def test_a_worker_runs_it_with_no_instance_made_beforehand(make_cluster):

@@ -57,7 +57,9 @@ def test_an_event_may_arrive_before_its_wait_and_a_spare_one_does_not_outlive_th
     assert [run.event("end") for _ in range(2)] == [False, False]
     run.event("left", "won")
     assert run.output() == ["won"]
-    until(lambda: not query(cluster.database_url, "SELECT 1 FROM flue_events WHERE name = 'end'"))
+    run.id = run.chat.send("")["submissionId"]
+    run.parked().event("left", "again")
+    assert run.parked(2).event("end")
 
 
 def test_the_loser_of_a_race_loses_again_in_a_replay(cluster):
@@ -66,6 +68,46 @@ def test_the_loser_of_a_race_loses_again_in_a_replay(cluster):
     assert not run.parked(2).event("left", "late")
     run.event("end")
     assert run.output() == ["won"]
+
+
+def test_a_race_has_the_same_winner_when_its_loser_has_ended_too(cluster):
+    run = Run(cluster, "open-race").parked()
+    run.event("nudge")
+    run.parked(2).event("reply")
+    assert run.output() is False
+
+
+def test_a_step_that_lost_a_race_does_not_start_again(cluster):
+    run = Run(cluster, "step-race", True)
+    until(run.did)
+    run.event("enough")
+    run.parked().event("end")
+    assert run.chat.wait(run.id)["outcome"] == "completed"
+    assert run.did() == ["begun", "stopped"]
+
+
+def test_a_step_does_not_outlive_its_run(cluster):
+    run = Run(cluster, "step-race", False)
+    until(run.did)
+    run.chat.abort()
+    until(lambda: run.did() == ["begun", "stopped"])
+
+
+def test_a_run_is_not_parked_while_the_task_that_began_a_wait_is_at_work(cluster):
+    run = Run(cluster, "meanwhile").parked()
+    assert run.did() == ["sent"]
+
+
+def test_an_edit_is_not_repeated_when_another_branch_replays_its_item(cluster):
+    run = Run(cluster, "pool").parked()
+    run.event("end")
+    assert run.output() == 4
+
+
+def test_a_callbacks_branches_keep_their_own_results_and_it_outlives_its_schedule(cluster):
+    run = Run(cluster, "pool").parked()
+    run.chat.request("POST", "/schedules", json={"callback": "twins", "delay": 0, "key": "twins"})
+    assert until(run.did) == ["ab"]
 
 
 def test_a_wait_ends_while_another_branch_is_in_a_step(cluster):
@@ -97,12 +139,18 @@ def test_a_step_is_retried_with_one_key(cluster, backoff):
 
 
 @pytest.mark.parametrize(
-    ("what", "cause"), [("step", "used twice"), ("ask", "used twice"), ("result", "cannot be stored")]
+    ("what", "cause"),
+    [
+        *((what, "used twice") for what in ("step", "ask", "shared wait", "ask after cancel")),
+        ("result", "cannot be stored"),
+        ("no prompt", "has no prompt"),
+    ],
 )
 def test_a_misuse_names_its_cause(cluster, what, cause):
     chat = cluster.conversation("misuse")
     chat.wait(chat.send(what))
     assert cause in chat.text()
+    assert did(cluster, chat.url.rpartition("/")[2]) == ["ran"] * (what == "result")
 
 
 def test_a_rerun_tool_can_wait_and_any_other_is_told_the_cure(cluster):

@@ -6,13 +6,13 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, SecretStr, ValidationError
 
 from flue_workers import SubmissionFailed
 from flue_workers.conversation.encoding import dumps, loads
@@ -77,6 +77,22 @@ def test_a_typed_value_comes_back_equal(value):
 def test_what_could_not_come_back_is_refused(value):
     with pytest.raises(TypeError, match="cannot be stored"):
         values.encode(value)
+
+
+class Login(BaseModel):
+    token: SecretStr
+    extra: Any = None
+
+
+@pytest.mark.parametrize("value", [Login(token="abc"), Login(token="", extra=date(2027, 1, 1))])
+def test_what_would_come_back_changed_is_refused(value):
+    with pytest.raises(TypeError, match="come back changed"):
+        values.encode(value)
+
+
+def test_a_group_of_errors_keeps_its_members():
+    error = ExceptionGroup("both", [KeyError("a"), ExceptionGroup("inner", [ValueError("b")])])
+    assert repr(values.decode_error(loads(dumps(values.encode_error(error))))) == repr(error)
 
 
 def raised_by(function):

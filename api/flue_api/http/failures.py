@@ -2,8 +2,7 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -16,6 +15,7 @@ from starlette.websockets import WebSocket
 
 from flue_api.http.responses import json_response
 from flue_workers.conversation.encoding import Json, present
+from flue_workers.engine.validation import validation_refusal
 from flue_workers.errors import (
     InstanceDeleted,
     LedgerUnavailable,
@@ -55,14 +55,6 @@ def refusal_for(error: Exception) -> Refusal:
     log.error("A request failed (%s).", ref, exc_info=error)
     details = f"The server's log has the cause under {ref}."
     return Refusal(500, "internal_error", "The server failed.", details, headers={"flue-error-ref": ref})
-
-
-def validation_refusal(errors: Sequence[Mapping[str, Any]], *within: str) -> Refusal:
-    """A 400 for Pydantic's errors. It leaves out the input itself, which may be huge."""
-    problems = [
-        f"{'.'.join(map(str, [*within, *each['loc']]))[:200]}: {each['msg'][:200]}" for each in errors[:5]
-    ]
-    return invalid_request(f"The request is not valid: {problems[0]}", "; ".join(problems))
 
 
 def error_response(refusal: Refusal) -> Response:

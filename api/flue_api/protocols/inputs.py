@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from flue_api.admission import UserMessage, admit_request
 from flue_api.auth.targets import Target
-from flue_api.http.failures import validation_refusal
 from flue_workers.conversation.encoding import Json, present
+from flue_workers.engine.validation import validation_refusal
 from flue_workers.errors import invalid_request
 from flue_workers.ledger.submissions.admission import AdmitRequest
 

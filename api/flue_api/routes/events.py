@@ -35,6 +35,6 @@ async def send_event(
     instance = await target.instance()
     await check_event(target, instance, name, body)
     delivered = await target.runtime.write(
-        events.send, instance.uid, name, body, target.access.name, idempotency_key
+        events.send, instance.uid, target.agent, name, body, target.access.name, idempotency_key
     )
     return json_response({"delivered": delivered}, 202)

@@ -8,12 +8,12 @@ from pydantic import ConfigDict, Field, ValidationError
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter
 
 from flue_api.auth.targets import INSTANCE, AtInstance, guarded_router, public_url
-from flue_api.http.failures import validation_refusal
 from flue_api.http.models import Wire
 from flue_api.http.responses import json_response
 from flue_workers.conversation.encoding import Json, dumps, well_formed_json
 from flue_workers.engine.agent.importing import imported
 from flue_workers.engine.dispatch.admission import creatable_by_message
+from flue_workers.engine.validation import validation_refusal
 from flue_workers.errors import Refusal, invalid_request
 from flue_workers.ledger.instances import imports
 

@@ -16,7 +16,7 @@ from flue_workers.engine.instance.live_instance import LiveInstance
 from flue_workers.engine.instance.scope import Scope
 from flue_workers.engine.providers import failures
 from flue_workers.engine.runtime import Runtime
-from flue_workers.engine.workflows.activity import Activity
+from flue_workers.engine.workflows.activity import Activity, Task
 from flue_workers.engine.workflows.step_log import StepLog
 from flue_workers.engine.workflows.waiter import Waiter
 from flue_workers.errors import LedgerUnavailable, StateLockLost, Superseded
@@ -24,7 +24,6 @@ from flue_workers.ledger.instances.state import Contents
 from flue_workers.ledger.submissions import retries, steps
 from flue_workers.ledger.submissions.attempts import Started
 from flue_workers.ledger.submissions.settling import SettleRequest
-from flue_workers.ledger.waits import parking
 from flue_workers.ledger.waits.parking import Parking
 
 #: Of the shutdown grace, the part that is left for the handover itself.
@@ -104,9 +103,8 @@ class AttemptContext:
         """Add to the reply, unless an earlier attempt did so under this key."""
         raise RuntimeError("A callback writes no reply, so it cannot add to one.")
 
-    async def cancel_step(self, step: str) -> None:
-        self.waiter.forget(step)
-        await self.runtime.write_with_retry(parking.cancel_step, self.claim, step)
+    def adopt(self, task: Task) -> None:
+        self.supervised.adopt(task)
 
     @contextmanager
     def stoppable(self) -> Iterator[None]:
@@ -172,7 +170,7 @@ class Attempt(AttemptContext, ABC):
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if self.is_stopping or isinstance(error, Superseded):
                 raise
-            # An edit that an outage cost its turn was not stored, so a replay makes it.
+            # The state's lock lapsed during an outage, so the edit was not stored. A replay makes it again.
             return Postponed(0) if isinstance(error, StateLockLost) else failures.settlement_for(error)
 
     async def clean_up(self) -> None:

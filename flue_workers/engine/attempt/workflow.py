@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import ValidationError
+
 from flue_workers.conversation import chunks, settlements
 from flue_workers.conversation.encoding import jsonable
 from flue_workers.conversation.settlements import Settlement
@@ -10,7 +12,6 @@ from flue_workers.engine.attempt.message import MessageAttempt
 from flue_workers.engine.instance.scope import Scope
 from flue_workers.engine.workflows.inputs import arguments
 from flue_workers.ids import new_id
-from flue_workers.ledger.waits import events
 
 
 class WorkflowAttempt(MessageAttempt):
@@ -25,18 +26,17 @@ class WorkflowAttempt(MessageAttempt):
         identity = self.retried[0] if self.retried else self.submission.id
         return await self.replay(Scope(self, identity, may_wait=True, is_workflow=True), self._run)
 
-    async def clean_up(self) -> None:
-        await super().clean_up()
-        if any(wait.call.kind == "event" for wait in self.step_log.waits.values()):
-            await self.runtime.write_with_retry(events.forget, self.claim.instance)
-
     async def _run(self) -> Settlement:
         workflow = self.definition.workflow
         assert workflow is not None
         returned = await workflow.function(self.instance, *arguments(self.definition, self.message))
         self.check_running()
         adapter = workflow.output_adapter
-        output = jsonable(adapter.dump_python(adapter.validate_python(returned), mode="json", by_alias=True))
+        try:
+            checked = adapter.validate_python(returned)
+        except ValidationError as error:
+            raise TypeError(f"The workflow's result does not match its return annotation. {error}") from None
+        output = jsonable(adapter.dump_python(checked, mode="json", by_alias=True))
         self._show_output(output)
         return settlements.completed(output)
 

@@ -8,6 +8,8 @@ from contextvars import ContextVar
 from typing import Any
 from weakref import WeakSet
 
+from flue_workers.engine.workflows.task_internals import awaits_tasks
+
 Task = asyncio.Task[Any]
 
 _current: ContextVar["Activity | None"] = ContextVar("activity", default=None)
@@ -15,7 +17,7 @@ _watched_loops = WeakSet[asyncio.AbstractEventLoop]()
 
 
 class Activity:
-    """A task that started others, as `gather` and `TaskGroup` do, is taken to be waiting for those."""
+    """A task that awaits those that it started, as under `gather` or `TaskGroup`, waits if they do."""
 
     def __init__(self) -> None:
         #: Each live task that the code has started, with the task that started it.
@@ -51,6 +53,23 @@ class Activity:
             self._ignored.add(task)
 
     @property
+    def waiting_tasks(self) -> set[Task]:
+        return {task for task in self._waiting if task is not None}
+
+    def runs_beside_current_task(self, other: Task | None) -> bool:
+        """Whether it is still at work, and is not the calling task or one that led to it."""
+        if other is None or other.done() or other.cancelling():
+            return False
+        task = asyncio.current_task()
+        while task is not None and task is not other:
+            task = self._starters.get(task)
+        return task is None
+
+    @property
+    def has_tasks(self) -> bool:
+        return bool(self._starters)
+
+    @property
     def is_waiting(self) -> bool:
         return bool(self._waiting)
 
@@ -62,7 +81,10 @@ class Activity:
             while task is not None and task not in accounted:
                 accounted.add(task)
                 task = self._starters.get(task)
-        return not self._starters.keys() <= accounted.union(self._ignored)
+        if not self._starters.keys() <= accounted.union(self._ignored):
+            return True
+        starters = accounted.difference(self._waiting, self._ignored)
+        return not all(task.done() or awaits_tasks(task) for task in starters)
 
     def add(self, task: Task) -> None:
         if getattr(task.get_coro(), "cr_code", None) is asyncio.Event.wait.__code__:

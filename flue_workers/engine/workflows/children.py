@@ -19,7 +19,8 @@ from flue_workers.conversation.waits import Call, Wait
 from flue_workers.definition import AgentDefinition
 from flue_workers.engine.instance.scope import Scope
 from flue_workers.engine.workflows.inputs import run_message
-from flue_workers.errors import SubmissionFailed
+from flue_workers.errors import Refusal, SubmissionFailed
+from flue_workers.ledger.submissions import retries
 from flue_workers.ledger.waits.fan_out import progress_part
 from flue_workers.ledger.waits.opening import ChildTask
 
@@ -27,6 +28,7 @@ from flue_workers.ledger.waits.opening import ChildTask
 async def ask(
     scope: Scope, agent: AgentDefinition, name: str, prompt: Any, sender: Message, step: str | None
 ) -> Any:
+    await scope.load()
     (wait,) = await scope.wait([_task(scope, agent, name, prompt, sender, step, {})])
     if isinstance(result := _result(agent, wait), SubmissionFailed):
         raise result
@@ -42,6 +44,7 @@ async def map_over(
         raise ValueError(f"`concurrency` must be a whole number above zero, not {concurrency!r}.")
     reply_id, total = scope.host.reply_id, len(prompts)
     about = present(total=total, replyId=reply_id, concurrency=concurrency if total > concurrency else None)
+    await scope.load()
     tasks = [_task(scope, agent, name, prompt, sender, None, about) for name, prompt in prompts.items()]
     label = _digest([each.id for each, _ in tasks])
     if reply_id:
@@ -66,22 +69,31 @@ def _task(
 ) -> tuple[Call, ChildTask]:
     # An id from a database is often a number or a UUID.
     name = checked_name(str(name) if isinstance(name, int | UUID) else name)
-    if agent.workflow:
-        message = run_message(
-            agent, replace(sender, options={} if prompt is None else {"input": jsonable(prompt)})
-        )
-    else:
-        message = replace(sender, body=prompt if isinstance(prompt, str) else dumps(jsonable(prompt)))
+    message = _message(agent, name, prompt, sender)
     label = step or f"{agent.name}/{name}"
-    scope.claim_name(label, f"ask {agent.name}/{name} {_digest(message.body)}", may_repeat=True)
     call = Call(
         "delegation",
-        scope.name_key("ask", label),
+        scope.step_key("ask", label, f"{agent.name}/{name} {_digest(message.body)}"),
         label,
         None,
         metadata={"agent": agent.name, "name": name, **about},
     )
+    if failed := scope.log.failed_children.get(call.id):
+        # The child then keeps what it had finished, as it would if it were retried by itself.
+        message = replace(message, redo=retries.retry_of(failed))
     return call, ChildTask(agent, name, message)
+
+
+def _message(agent: AgentDefinition, name: str, prompt: Any, sender: Message) -> Message:
+    if agent.workflow:
+        options = {} if prompt is None else {"input": jsonable(prompt)}
+        try:
+            return run_message(agent, replace(sender, options=options))
+        except Refusal as refusal:
+            raise ValueError(f"{agent.name}/{name} cannot take this input. {refusal.message}") from None
+    if prompt is None:
+        raise TypeError(f"{agent.name}/{name} has no prompt. Write ask(agent, the child's name, prompt).")
+    return replace(sender, body=prompt if isinstance(prompt, str) else dumps(jsonable(prompt)))
 
 
 def _result(agent: AgentDefinition, wait: Wait) -> Any:

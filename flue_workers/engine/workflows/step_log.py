@@ -31,6 +31,8 @@ class StepLog:
         self.steps: dict[str, Step] = {}
         #: The waits that steps have opened, by their calls' ids.
         self.waits: dict[str, Wait] = {}
+        #: By call, the children's submissions that did not complete in the runs that this one retries.
+        self.failed_children: dict[str, list[str]] = {}
 
     async def load(self) -> None:
         """Call this before looking at `steps` or `waits`."""
@@ -78,6 +80,9 @@ class StepLog:
         is_own = submission_id == self._claim.submission
         self.steps |= {step.key: step for step in stored if is_own or step.outcome != "failed"}
         self.waits |= {wait.call.id: wait for wait in waited if wait.step and (is_own or _succeeded(wait))}
+        for wait in waited:
+            if wait.child_id and not is_own and not _succeeded(wait):
+                self.failed_children.setdefault(wait.call.id, []).append(wait.child_id)
 
 
 def _succeeded(wait: Wait) -> bool:

@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from typing import Any
 
 from flue_workers.conversation.encoding import dumps, jsonable
@@ -19,11 +20,21 @@ _INTERRUPTIONS = (Superseded, LedgerUnavailable, StateLockLost, ReplyFailed)
 _LONGEST_BACKOFF = 3600
 
 
-async def step(scope: Scope, name: str, function: Callable[[str], Any], retries: int, backoff: float) -> Any:
-    scope.claim_name(name, "step")
-    key = scope.key("step", name)
-    await scope.load()
+class UnstorableResult(TypeError, ValueError):
+    """The step's function returned, so trying it again would repeat its effect."""
 
+
+async def step(scope: Scope, name: str, function: Callable[[str], Any], retries: int, backoff: float) -> Any:
+    key = scope.step_key("step", name)
+    await scope.load()
+    # A tool's step may also be cancelled by the model loop, and must then run again.
+    async with scope.cancellable(key, name) if scope.is_workflow else nullcontext():
+        return await _with_retries(scope, key, name, function, retries, backoff)
+
+
+async def _with_retries(
+    scope: Scope, key: str, name: str, function: Callable[[str], Any], retries: int, backoff: float
+) -> Any:
     async def produce() -> str:
         return _encoded(scope, name, await call(function, key))
 
@@ -67,7 +78,8 @@ async def run_once(
             # What a cancelled step makes of its cancellation is not its result.
             if scope.host.is_stopping:
                 raise
-            record, raised = Step(failure_key, name, "failed", dumps(values.encode_error(error))), error
+            failed_as = key if isinstance(error, UnstorableResult) else failure_key
+            record, raised = Step(failed_as, name, "failed", dumps(values.encode_error(error))), error
         await scope.log.save(record, time.monotonic() - began)
         crash_points.reached("step_result")
     return record, raised
@@ -77,9 +89,9 @@ def _encoded(scope: Scope, name: str, result: Any) -> str:
     try:
         encoded = dumps(values.encode(result) if scope.is_workflow else jsonable(result))
     except (TypeError, ValueError) as error:
-        raise TypeError(f"The step {name!r} ran, but its result cannot be stored. {error}") from error
+        raise UnstorableResult(f"The step {name!r} ran, but its result cannot be stored. {error}") from error
     if len(encoded) > (limit := scope.host.max_step_bytes):
-        raise ValueError(
+        raise UnstorableResult(
             f"The step {name!r} ran, but its result is {len(encoded)} bytes and the limit is {limit}."
         )
     return encoded
@@ -90,6 +102,6 @@ def _result(scope: Scope, record: Step, raised: Exception | None) -> Any:
     if record.outcome == "completed":
         return values.decode(record.value) if scope.is_workflow else record.value
     rebuilt = values.decode_error(record.value)
-    if raised is not None and (type(raised) is type(rebuilt) or not scope.is_workflow):
+    if raised is not None and not scope.is_workflow:
         raise raised
     raise rebuilt from raised

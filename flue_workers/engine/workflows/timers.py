@@ -16,8 +16,9 @@ _SHORTEST_PARKED_PAUSE = 2.0
 
 async def sleep(scope: Scope, name: str, duration: float | timedelta) -> None:
     seconds = checked_seconds("duration", duration)
-    scope.claim_name(name, "sleep", may_repeat=True)
-    await scope.wait([(Call("sleep", scope.key("sleep", name), name, None, expires_after=seconds), None)])
+    await scope.wait(
+        [(Call("sleep", scope.step_key("sleep", name), name, None, expires_after=seconds), None)]
+    )
 
 
 async def wait_for(scope: Scope, name: str, timeout: float | timedelta | None) -> Any:
@@ -26,9 +27,8 @@ async def wait_for(scope: Scope, name: str, timeout: float | timedelta | None) -
         checked_name(name)
     except Refusal:
         raise ValueError(f"An event's name must be able to stand in a URL, and {name!r} cannot.") from None
-    scope.claim_name(name, "wait_for", may_repeat=True)
     (wait,) = await scope.wait(
-        [(Call("event", scope.key("event", name), name, None, expires_after=seconds), None)]
+        [(Call("event", scope.step_key("event", name), name, None, expires_after=seconds), None)]
     )
     if "result" not in (answer := wait.answer or {}):
         raise TimeoutError(f"The event {name!r} did not arrive in time.")

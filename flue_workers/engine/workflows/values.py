@@ -12,6 +12,7 @@ from pydantic import PydanticUserError, TypeAdapter
 from flue_workers.conversation.encoding import Json, dumps, jsonable, loads
 
 _TYPE = "$type"
+_LEFT_OUT = object()
 _PLAIN = (type(None), bool, int, str)
 _COLLECTIONS = (tuple, set, frozenset)
 _CURE = "Return JSON data, or dataclasses or Pydantic models that are defined at the top of a module."
@@ -53,13 +54,18 @@ def encode_error(error: Exception) -> Json:
     )
     # This is how copy and pickle learn an error's arguments, which may be more than its `args`.
     arguments = error.__reduce__()[1] if isinstance(error, OSError) else error.args
-    return {
+    attributes = {name: _encode_or(each, _LEFT_OUT) for name, each in vars(error).items()}
+    if isinstance(error, ExceptionGroup):
+        arguments, more = (error.message,), {"members": list(map(encode_error, error.exceptions))}
+    else:
+        more = {}
+    return more | {
         "types": [_name_of(kind) for kind in importable],
         "message": str(error),
         "arguments": [
             _encode_or(each, str(each)) for each in arguments or ([str(error)] if str(error) else [])
         ],
-        "attributes": {name: _encode_or(each, None) for name, each in vars(error).items()},
+        "attributes": {name: each for name, each in attributes.items() if each is not _LEFT_OUT},
     }
 
 
@@ -68,6 +74,8 @@ def decode_error(stored: Json) -> Exception:
     for name in stored["types"]:
         try:
             kind, arguments = _find(name), decode(stored["arguments"])
+            if "members" in stored:
+                arguments.append(list(map(decode_error, stored["members"])))
             # Its own constructor may want other arguments than those that it passed on.
             error: Exception = (
                 kind(*arguments) if kind.__module__ == "builtins" else kind.__new__(kind, *arguments)
@@ -89,9 +97,20 @@ def _contents(value: Any) -> Any:
     if kind in (float, bytes):
         return value.hex() if kind is bytes else repr(value)
     try:
-        return jsonable(loads(_adapter(kind).dump_json(value, round_trip=True, by_alias=True)))
+        adapter = _adapter(kind)
+        stored = adapter.dump_json(value, round_trip=True, by_alias=True)
+        before, after = (
+            adapter.dump_python(each, serialize_as_any=True, warnings=False)
+            for each in (value, adapter.validate_json(stored, by_name=True))
+        )
     except (PydanticUserError, ValueError) as error:
         raise TypeError(f"A {kind.__qualname__} cannot be stored. {_CURE}") from error
+    if before != after:
+        raise TypeError(
+            f"This {kind.__qualname__} would come back changed from its JSON. A secret does, and so does a "
+            "value whose field's annotation does not give its exact type."
+        )
+    return jsonable(loads(stored))
 
 
 def _encode_or(value: Any, otherwise: Any) -> Any:

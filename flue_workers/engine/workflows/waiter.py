@@ -11,6 +11,7 @@ from flue_workers.conversation.waits import Wait
 from flue_workers.engine.monitoring import tracing
 from flue_workers.engine.stores import Stores
 from flue_workers.engine.workflows.activity import Activity
+from flue_workers.engine.workflows.end_order import EndOrder
 from flue_workers.engine.workflows.step_log import StepLog
 from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger.rows import Claim
@@ -49,6 +50,7 @@ class Waiter:
         #: The steps that wait for one child.
         self._asks: set[str] = set()
         self._opening = asyncio.Lock()
+        self._order = EndOrder()
         self._busy = 0
         self._changed_at = time.monotonic()
         self._watch: asyncio.Task[None] | None = None
@@ -80,7 +82,11 @@ class Waiter:
                 if request.child and len(requests) == 1:
                     self._asks.add(step)
                 await self._block(activity, step)
-        return [known[request.call.id] for request in requests]
+        ended = [known[request.call.id] for request in requests]
+        if activity.has_tasks:
+            with self.busy():
+                await self._order.take_turn(max((each.answered_at or 0 for each in ended), default=0))
+        return ended
 
     def forget(self, step: str) -> None:
         self._blocked.pop(step, None)

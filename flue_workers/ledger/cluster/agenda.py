@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Column, bindparam, exists, select
+from sqlalchemy import Column, bindparam, exists, func, select
 
 from flue_workers.ledger.cluster import workers
 from flue_workers.ledger.db.query import NOW, Query
@@ -46,6 +46,14 @@ _DUE = {
     topic: Query(select(key.label("id")).where(time <= NOW).order_by(time).limit(bindparam("most")))
     for topic, (key, time) in _TOPICS.items()
 }
+# One submission may have thousands of waits due, which must not crowd the others out.
+_DUE["waits"] = Query(
+    select(waits.c.submission_id.label("id"))
+    .where(waits.c.due_at <= NOW)
+    .group_by(waits.c.submission_id)
+    .order_by(func.min(waits.c.due_at))
+    .limit(bindparam("most"))
+)
 
 
 def agenda(tx: Transaction) -> Agenda:

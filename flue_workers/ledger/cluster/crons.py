@@ -11,7 +11,10 @@ _of = crons.c
 _OF_AGENT = _of.agent == bindparam("name")
 _IS_OWN = _OF_AGENT & (_of.spec == bindparam("described"))
 _LOCK = Query(select(_of.last_at, NOW.label("now")).where(_IS_OWN).with_for_update(skip_locked=True))
-_FORGET_OTHERS = Query(crons.delete().where(_OF_AGENT, _of.spec != bindparam("described")))
+_OTHERS = select(_of.spec).where(_OF_AGENT, _of.spec != bindparam("described")).correlate(None)
+_FORGET_OTHERS = Query(
+    crons.delete().where(_OF_AGENT, _of.spec.in_(_OTHERS.with_for_update(skip_locked=True)))
+)
 _DECLARE = Query(
     lambda flavour: (
         flavour.insert(crons).values(**bound("agent", "spec"), last_at=NOW).on_conflict_do_nothing()
@@ -27,7 +30,6 @@ def take_tick(tx: Transaction, agent: str, spec: ScheduleSpec) -> tuple[float | 
     """
     own = {"name": agent, "described": f"{spec.cron} {spec.timezone}"}
     if (row := tx.row(_LOCK, **own)) is None:
-        tx.rows(_FORGET_OTHERS, **own)
         tx.rows(_DECLARE, agent=agent, spec=own["described"])
         return None, 0
     tx.note_time(row)
@@ -35,4 +37,6 @@ def take_tick(tx: Transaction, agent: str, spec: ScheduleSpec) -> tuple[float | 
     if tick is None or tick > tx.now:
         return None, tick and tick - tx.now
     tx.rows(_FIRED, **own)
+    # Not sooner, or two releases that run side by side would keep resetting each other's cron.
+    tx.rows(_FORGET_OTHERS, **own)
     return tick, 0

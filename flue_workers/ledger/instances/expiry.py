@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 from sqlalchemy import Column, bindparam, exists, select
 
-from flue_workers.ledger.db.query import NOW, Query
+from flue_workers.ledger.db.query import NOW, Query, constant
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import deletion
 from flue_workers.ledger.instances.deletion import SUBTREE
 from flue_workers.ledger.instances.instances import INSTANCE, instance_row, lock
-from flue_workers.ledger.schema import api_keys, instances, schedules, tenant_turns
+from flue_workers.ledger.schema import api_keys, instances, schedules, submissions, tenant_turns
 
 #: A tenant with no row counts as served longest ago, which by then it is.
 _TURN_LIFETIME = 86_400
 
-_of = instances.c
+_of, _runs = instances.c, submissions.c
 
 
 class ScanPage(NamedTuple):
@@ -37,6 +37,8 @@ _IS_IN_USE = (
     (_of.active_at > NOW - bindparam("age"))
     | (_of.admitted_seq > _of.settled_seq)
     | exists().where(schedules.c.instance_uid == _of.uid)
+    # A callback can outlive its schedule.
+    | exists().where(_runs.instance_uid == _of.uid, _runs.seq.is_(None), _runs.status != constant("settled"))
 )
 _WALK = Query(
     select(_of.uid, _of.created_at, (_of.parent_uid.is_(None) & ~_IS_IN_USE).label("is_idle_root"))

@@ -6,7 +6,7 @@ A schedule has one unsettled submission at most. It is not due again until that 
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import bindparam, func, literal_column, select
+from sqlalchemy import bindparam, exists, func, literal_column, select
 
 from flue_workers import refusals
 from flue_workers.access import NOBODY, Caller
@@ -94,7 +94,17 @@ _OLD_CALLBACKS = (
     .offset(literal_column(str(KEPT_CALLBACKS)))
     .correlate(None)
 )
-_FORGET_OLD_CALLBACKS = Query(submissions.delete().where(_runs.id.in_(_OLD_CALLBACKS)))
+_retry = submissions.alias("retry").c
+_IS_RETRYING = exists().where(
+    _retry.instance_uid == bindparam("uid"),
+    _retry.seq.is_(None),
+    _retry.schedule_id.is_(None),
+    _retry.status != constant("settled"),
+)
+# A retry that has not settled needs the steps of the callbacks that it retries.
+_FORGET_OLD_CALLBACKS = Query(
+    submissions.delete().where(_runs.id.in_(_OLD_CALLBACKS), _runs.retried_by.is_(None) | ~_IS_RETRYING)
+)
 
 
 def _schedule_row(row: Row) -> ScheduleRow:

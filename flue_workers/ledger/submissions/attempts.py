@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, exists, select
+from sqlalchemy import bindparam, exists, literal_column, select
 
 from flue_workers.conversation.encoding import Json, loads
 from flue_workers.conversation.timeline import Attempt
@@ -53,7 +53,12 @@ class Started:
 
 _STORED = [each.name for each in fields(Attempt) if each.name in attempts.c]
 _of = schema.submissions.c
-_IS_CANCELLED = _of.schedule_id.is_not(None) & ~exists().where(schedules.c.id == _of.schedule_id)
+# A callback that has begun goes on, since it may itself have replaced or cancelled its schedule.
+_IS_CANCELLED = (
+    _of.schedule_id.is_not(None)
+    & (_of.attempts == literal_column("0"))
+    & ~exists().where(schedules.c.id == _of.schedule_id)
+)
 _LOCK_FOR_START = fence.locking(
     WITH_INSTANCE.add_columns(
         _of.message,

@@ -55,7 +55,7 @@ def charge(tx: Transaction, claim: Claim, spent: Usage, *, needs_more: bool) -> 
     submission = fence.hold_claim(tx, claim).submission
     submissions.save(tx, submission, **spend(tx, submission, spent))
     is_over = operator.ge if needs_more else operator.gt
-    # A cut-off request may get its price from the next response, so that one is let through.
+    # An estimate for a cut-off request has no price until the next response names its model, so allow that.
     excused = spent.unpriced_requests if needs_more else 0
     for budget in tx.rows(_WITH_LIMITS, ids=_ids(submission)):
         max_tokens, max_cost = budget["max_tokens"], budget["max_cost"]

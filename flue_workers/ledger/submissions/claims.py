@@ -107,8 +107,9 @@ def claimed_by(tx: Transaction, submission: SubmissionRow, worker_id: str) -> di
         "fence": submission.fence + 1,
         "worker_id": worker_id,
         "resend_at": tx.now + RESEND_AFTER,
-        # A callback has none yet. Nobody would send it again, so it must not expire before it has run.
-        "deadline": submission.deadline or tx.now + submission.timeout,
+        # A callback's clock runs only while a worker has it, so that a backlog cannot make it time out.
+        "deadline": submission.deadline or tx.now + (submission.time_left or submission.timeout),
+        "time_left": None,
     }
 
 

@@ -20,6 +20,7 @@ from flue_workers.ledger.instances import ownership, schedules
 from flue_workers.ledger.rows import InstanceRow, SubmissionRow
 from flue_workers.ledger.submissions import admission, fence, submissions
 from flue_workers.ledger.submissions.admission import AdmitRequest, Admitted
+from flue_workers.ledger.waits import events
 from flue_workers.settings import Settings
 
 _of = schema.submissions.c
@@ -43,8 +44,7 @@ def retry(
     if earlier := tx.rows(_RETRIED_BY, id=failed.id)[0]["retried_by"]:
         return Retried(earlier, deduplicated=True)
     stored = submissions.message(tx, failed.id)
-    earlier = retried_ids(stored)
-    stored["redo"] = {"of": failed.id, "mode": "retry", "earlier": earlier}
+    stored["redo"] = retry_of([*retried_ids(stored), failed.id])
     if failed.kind == "callback":
         # The same identity gives its steps the same idempotency keys.
         place = {"instance_uid": instance.uid, "tenant": instance.tenant, "agent": instance.agent}
@@ -53,8 +53,14 @@ def retry(
         message = replace(Message.from_stored(stored), redo=stored["redo"])
         request = AdmitRequest(agent=agent, message=message, when_busy="queue", traceparent=traceparent)
         retry_id = admission.admit_to(tx, instance, request, limits).submission_id
+        events.pass_to_retry(tx, instance, failed)
     tx.update(schema.submissions, failed.id, retried_by=retry_id)
     return Retried(retry_id, deduplicated=False)
+
+
+def retry_of(ids: list[str]) -> Json:
+    """The `redo` of a message that retries these submissions, the first one first."""
+    return {"of": ids[-1], "mode": "retry", "earlier": ids[:-1]}
 
 
 def retried_ids(stored: Json) -> list[str]:

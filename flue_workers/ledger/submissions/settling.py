@@ -107,8 +107,6 @@ def settle_many(tx: Transaction, settling: Sequence[tuple[Queue, Settlement, Tai
     fired = []
     for queue, settlement, tail in settling:
         first = queue.submissions[0]
-        if first.has_waits:
-            withdraw_waits(tx, first.id)
         attempts.end(tx, first, settlement.error["type"] if settlement.error else settlement.outcome)
         if first.kind == "message":
             _settle_messages(tx, queue, settlement, tail or _stored_tail(tx, first))
@@ -116,14 +114,37 @@ def settle_many(tx: Transaction, settling: Sequence[tuple[Queue, Settlement, Tai
             _mark_settled(tx, first, settlement, None, first.usage)
             fired += [first.schedule_id] if first.schedule_id else []
     schedules.advance(tx, fired)
+    # Last, because this aborts children, and one of those may be in the batch.
+    for queue, _, _ in settling:
+        if queue.submissions[0].has_waits:
+            withdraw_waits(tx, queue.submissions[0].id)
 
 
 def withdraw_waits(tx: Transaction, submission_id: str, only_step: str | None = None) -> None:
-    """End its open waits, and abort the children that they were for."""
-    children = waits.open_children(tx, submission_id, only_step)
+    """End its open waits, and abort the children that they were for.
+
+    A `map` may have thousands, so those that are not running are made overdue, for the drive to settle.
+    """
+    # A child that is settling locks its own row and then its wait, so take them in that order here too.
+    children = submissions.lock_many(tx, waits.open_children(tx, submission_id, only_step))
     waits.withdraw(tx, submission_id, only_step)
-    for uid, child_id in children:
-        abort_submission(tx, uid, child_id)
+    for child in children:
+        if child.has_attempt:
+            _stop_attempt(tx, child)
+        elif child.status == "queued":
+            submissions.save(tx, child, abort_requested=True)
+        elif child.status != "settled":
+            submissions.save(tx, child, abort_requested=True, deadline=tx.now)
+    if children:
+        tx.effects.append(DriveDue())
+
+
+def _stop_attempt(tx: Transaction, submission: SubmissionRow) -> None:
+    deadline = submission.deadline
+    if submission.abort_grace is not None and deadline is not None:
+        deadline = min(deadline, tx.now + submission.abort_grace)
+    submissions.save(tx, submission, abort_requested=True, deadline=deadline)
+    tx.effects.append(StopDue(submission.instance_uid))
 
 
 def take_over(tx: Transaction, settling: Sequence[tuple[Queue, Settlement]]) -> None:
@@ -146,12 +167,10 @@ def abort(tx: Transaction, instance: InstanceRow, only: str | None = None) -> bo
     for submission in targets:
         submissions.save(tx, submission, abort_requested=True)
     if targets and (first := queue[0]).abort_requested:
-        if not first.has_attempt:
-            take_over(tx, [(Queue(instance, queue), settlements.aborted())])
+        if first.has_attempt:
+            _stop_attempt(tx, first)
         else:
-            if first.abort_grace is not None and first.deadline is not None:
-                submissions.save(tx, first, deadline=min(first.deadline, tx.now + first.abort_grace))
-            tx.effects.append(StopDue(instance.uid))
+            take_over(tx, [(Queue(instance, queue), settlements.aborted())])
     return bool(targets)
 
 

@@ -73,7 +73,7 @@ def save_many(tx: Transaction, requests: Sequence[SaveRequest]) -> list[Literal[
         seconds=[each.seconds for each in requests],
     )
     saved = {(row["submission_id"], row["key"]) for row in rows}
-    # The result names no claim, so only a submission's latest claim may take it for its own.
+    # A batch may hold an old and a new claim on one submission. Only the newer can have passed the fence.
     latest = {
         each.claim.submission: each.claim for each in sorted(requests, key=lambda each: each.claim.fence)
     }

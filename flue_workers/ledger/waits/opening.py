@@ -75,7 +75,7 @@ def open_all(
                 child_id, is_held = sent.id, fan_out.is_limited(call) and not child.unsettled
                 admission.enqueue(tx, child, sent, parent=submission, is_held=is_held)
         elif call.kind == "event":
-            answer = events.take(tx, instance.uid, call.tool_name)
+            answer = events.take(tx, submission, call.tool_name)
         wait = waits.add(
             tx, parent, request.id, call, step=request.step, child_id=child_id, is_held=is_held, answer=answer
         )

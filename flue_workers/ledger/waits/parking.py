@@ -1,7 +1,7 @@
 """Parking a submission until what it waits for has happened, and waking it again.
 
-A parked submission holds no claim and its clock is stopped. Its children run on a share of that
-clock, and it is charged the last one's time when it wakes.
+A parked submission holds no claim and its clock is stopped. A child's timeout is at most the time
+that its parent has left, and the time that the child used is taken off the parent's when that wakes.
 """
 
 from collections import Counter
@@ -50,6 +50,9 @@ def park(tx: Transaction, claim: Claim, parking: Parking, limits: Settings) -> N
         return
     assert submission.deadline is not None
     clock = {"time_left": submission.deadline - tx.now, "deadline": None, "ready_at": tx.now}
+    if parking.steps:
+        # Code that has reached its next wait is not crashing, and a run may outlive many workers.
+        submissions.save(tx, submission, crashes=0, shared_crashes=0)
     spent = budgets.spend(tx, submission, parking.spent or submission.usage)
     _give_up_claim(tx, locked, "waiting", **clock, **spent)
     if parking.calls:
@@ -123,9 +126,12 @@ def _wake_if_done(
 ) -> None:
     """Wake it if one of `steps` has ended, and no tool call is still waiting."""
     if None not in counts and any(step not in counts for step in steps):
-        # A child that began before its parent was parked has been charged for that part already.
-        deadline = tx.now + (submission.time_left or 0) - min(used, tx.now - (submission.ready_at or 0))
-        submissions.save(tx, submission, status="ready", deadline=deadline, time_left=None)
+        # The parent's own clock ran until it was parked, so only the time since then is taken off.
+        left = (submission.time_left or 0) - min(used, tx.now - (submission.ready_at or 0))
+        if submission.kind == "callback":
+            submissions.save(tx, submission, status="ready", time_left=left)
+        else:
+            submissions.save(tx, submission, status="ready", deadline=tx.now + left, time_left=None)
         tx.effects.append(DriveDue())
 
 

@@ -52,18 +52,16 @@ _OPEN_COUNTS = Query(
     .where(_IS_OWN, IS_OPEN)
     .group_by(_of.step)
 )
-_OPEN_CHILDREN = Query(
-    select(submissions.c.instance_uid, submissions.c.id)
-    .join_from(waits, submissions, submissions.c.id == _of.child_id)
-    .where(_IS_OWN, IS_OPEN, _IN_STEP)
-)
+_OPEN_CHILDREN = Query(select(_of.child_id).where(_IS_OWN, IS_OPEN, _IN_STEP, _of.child_id.is_not(None)))
 _WITHDRAW = Query(
     waits.update().where(_IS_OWN, IS_OPEN, _IN_STEP).values(answer=dumps(WITHDRAWN), due_at=None)
 )
 _FOR_CHILD = waits.update().where(_of.child_id == bindparam("child"), IS_OPEN).values(due_at=NOW)
 _ANSWER_FOR_CHILD = Query(_FOR_CHILD.values(answer=bindparam("given"), answered_at=NOW))
 _NUDGE_FOR_CHILD = Query(_FOR_CHILD)
-_TAKE_DUE = Query(waits.update().where(_IS_OWN, _of.due_at <= NOW).values(due_at=None).returning(_of.id))
+_TAKE_DUE = Query(
+    waits.update().where(_IS_OWN, _of.due_at <= bindparam("until")).values(due_at=None).returning(_of.id)
+)
 
 
 def wait_row(row: Row) -> Wait:
@@ -146,15 +144,15 @@ def open_requests_in_tree(tx: Transaction, root_id: str) -> list[Wait]:
     return [wait_row(row) for row in tx.rows(_OPEN_IN_TREE, root=root_id)]
 
 
-def open_children(tx: Transaction, submission_id: str, only_step: str | None) -> list[tuple[str, str]]:
-    """The instance and submission of each child that has not answered yet."""
-    rows = tx.rows(_OPEN_CHILDREN, id=submission_id, only_step=only_step)
-    return [(row["instance_uid"], row["id"]) for row in rows]
+def open_children(tx: Transaction, submission_id: str, only_step: str | None) -> list[str]:
+    """The submission of each child that has not answered yet."""
+    return [row["child_id"] for row in tx.rows(_OPEN_CHILDREN, id=submission_id, only_step=only_step)]
 
 
 def take_due(tx: Transaction, submission_id: str) -> list[Wait]:
     """Those that have changed or expired since the last call."""
-    ids = [row["id"] for row in tx.rows(_TAKE_DUE, id=submission_id)]
+    # The caller judges expiry by `tx.now`. A timer taken at any later time would be neither due nor expired.
+    ids = [row["id"] for row in tx.rows(_TAKE_DUE, id=submission_id, until=tx.now)]
     return [wait_row(row) for row in tx.rows(_GET_MANY, ids=ids)] if ids else []
 
 

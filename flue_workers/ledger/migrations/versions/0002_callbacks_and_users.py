@@ -174,6 +174,7 @@ def _add_workflows() -> None:
     is_open_request = "answer IS NULL AND kind NOT IN ('delegation', 'sleep', 'event')"
     op.create_index("flue_waits_submission", "flue_waits", ["submission_id", "step"])
     _index("flue_waits_open_steps", "flue_waits", "submission_id", "step", "id", where="answer IS NULL")
+    _index("flue_waits_open_events", "flue_waits", "instance_uid", where="answer IS NULL AND kind = 'event'")
     _index("flue_waits_open", "flue_waits", "tenant", "id", where=is_open_request)
     _index("flue_waits_open_in_tree", "flue_waits", "root_id", where=is_open_request)
     op.create_table(
@@ -184,6 +185,7 @@ def _add_workflows() -> None:
         ),
         sa.Column("name", sa.Text(), nullable=False),
         *(sa.Column(name, sa.Text()) for name in ("body", "idempotency_key", "digest")),
+        sa.Column("last_seq", sa.BigInteger()),
     )
     op.create_index("flue_events_instance", "flue_events", ["instance_uid", "idempotency_key"])
     op.create_table(

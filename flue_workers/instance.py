@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from flue_workers.access import Caller
 from flue_workers.definition import BusyPolicy
@@ -100,10 +100,16 @@ class Instance(ABC):
     async def read_attachment(self, attachment_id: str) -> bytes:
         """Raises `KeyError` if this conversation has no such file."""
 
-    @abstractmethod
+    @overload
     async def step(
-        self, name: str, fn: Callable[[str], T | Awaitable[T]], *, retries: int = 0, backoff: float = 1
-    ) -> T:
+        self, name: str, fn: Callable[[str], Awaitable[T]], *, retries: int = 0, backoff: float = 1
+    ) -> T: ...
+
+    @overload
+    async def step(self, name: str, fn: Callable[[str], T], *, retries: int = 0, backoff: float = 1) -> T: ...
+
+    @abstractmethod
+    async def step(self, name: str, fn: Callable[[str], Any], *, retries: int = 0, backoff: float = 1) -> Any:
         """Run `fn(idempotency_key)` and store its result or its error. A replay gets that instead.
 
         A crash inside `fn` runs it again with the same key. So does an error, up to `retries` times,

@@ -29,7 +29,7 @@ BENCHMARKS: dict[str, _Benchmark] = {
 }
 _WORKFLOWS = ("steps-1", "steps-64")
 #: The benchmarks that not every peer runs.
-_PEERS = {"streams-200": [], "failover": []} | {name: ["dbos"] for name in _WORKFLOWS}
+_PEERS: dict[str, list[str]] = {"streams-200": [], "failover": []} | {name: ["dbos"] for name in _WORKFLOWS}
 
 
 def side_by_side(bench: Bench, benchmark: str, systems: list[str]) -> Iterator[Json]:

@@ -97,9 +97,9 @@ class ScheduleRules(RuleBasedStateMachine):
         self.changing_nothing(recovery.release, claim, "crashed")
 
     def start_callback(self, claim, started):
-        """One whose schedule was cancelled or replaced must not run."""
+        """One whose schedule was cancelled or replaced must not begin."""
         is_wanted = any(row["id"] == started.submission.schedule_id for row in self.rows["schedules"])
-        assert started.submission.abort_requested != is_wanted
+        assert started.submission.abort_requested != (is_wanted or started.submission.attempts > 1)
         self.callback_claims.append(claim)
 
     def finishing_callback(self, claim):

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from flue_workers.access import NOBODY, Caller
 from flue_workers.address import is_storable
@@ -32,8 +32,6 @@ from flue_workers.ledger.submissions import admission, fence, settling
 from flue_workers.ledger.submissions.admission import AdmitRequest
 from flue_workers.ledger.submissions.fence import Authority
 from flue_workers.schedule_spec import ScheduleSpec
-
-T = TypeVar("T")
 
 
 class LiveInstance(Instance):
@@ -153,12 +151,10 @@ class LiveInstance(Instance):
                 return found.data
         raise KeyError(f"This conversation has no file with the id {attachment_id!r}.")
 
-    async def step(
-        self, name: str, fn: Callable[[str], T | Awaitable[T]], *, retries: int = 0, backoff: float = 1
-    ) -> T:
+    async def step(self, name: str, fn: Callable[[str], Any], *, retries: int = 0, backoff: float = 1) -> Any:
         if not callable(fn):
             raise TypeError("step() takes a function of the idempotency key, as in `lambda key: fetch()`.")
-        return cast(T, await steps.step(self._own_scope("step"), name, fn, retries, backoff))
+        return await steps.step(self._own_scope("step"), name, fn, retries, backoff)
 
     async def ask(self, agent_name: str, name: str, prompt: Any = None, *, step: str | None = None) -> Any:
         scope = self._waiting_scope("ask")

@@ -4,12 +4,15 @@ import asyncio
 from itertools import count
 
 import pytest
-from pydantic_ai import RunContext
+from pydantic_ai import Agent, RunContext
 from pydantic_ai.exceptions import UserError
+from pydantic_ai.messages import ModelResponse, TextPart
+from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.toolsets import FunctionToolset
 
 from flue_workers import App, current
-from flue_workers.testing import Event, Start, crash_test, run_scenario, side_effect
+from flue_workers.durable_exec import FlueDurability
+from flue_workers.testing import Event, Start, Wait, crash_test, run_scenario, side_effect
 from tests.durable_exec.helpers import RERUN, Clerk, desk, paying_clerk, repeats_allowed, workflow
 
 
@@ -198,3 +201,25 @@ def test_what_could_not_be_stored_is_refused_with_the_cure():
 
     assert run_scenario(workflow(flow), "flow", Start()).outcome == "completed"
     assert not clerk.requests
+
+
+def test_the_pause_between_polls_of_a_providers_job_parks_the_run():
+    class Polled(FunctionModel):
+        def continuation_delay(self, response):
+            return 600
+
+    polls = []
+
+    async def poll(messages, info):
+        polls.append(messages)
+        is_first = len(messages) == 1
+        return ModelResponse([], state="suspended") if is_first else ModelResponse([TextPart("ready")])
+
+    agent = Agent(Polled(poll), name="batch", capabilities=[FlueDurability()])
+
+    async def flow(me):
+        return (await agent.run("hi")).output
+
+    assert run_scenario(workflow(flow), "flow", Start()).waiting_for == ["batch"]
+    polls.clear()
+    assert run_scenario(workflow(flow), "flow", [Start(), Wait(601)]).output == "ready" and len(polls) == 2

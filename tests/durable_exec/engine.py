@@ -59,7 +59,7 @@ class Engine:
         if after is not None:
             self._forget_all_after(run.id, self._units()[after - 1])
         async with self._worker() as runtime:
-            await runtime.write(events.send, self._uid, "recover", None, None)
+            await runtime.write(events.send, self._uid, self._app.agents["suite"], "recover", None, None)
         return self._report(run.id)
 
     @asynccontextmanager

@@ -49,16 +49,21 @@ class _ServedRun(EventWaiter):
             key = records.next_key(scope, unit.name, arguments)
         else:
             # Hooks that open a run are called again whenever it resumes, so their place never changes.
-            place = node and (node, self._latest_call_ids(), ctx and ctx.tool_call_id)
+            place = node and (node, await self._stored_place(), ctx and ctx.tool_call_id)
             key = records.next_key(scope := self._hooks, place, unit.name, arguments)
         return await operations.operate(scope, key, unit.name.partition("__")[2], unit)
 
     async def wait(self, name: str, *, ask: Ask, timeout: timedelta | None) -> JsonValue:
         if running_scope.get() is not None:
             return await super().wait(name, ask=ask, timeout=timeout)
-        key = records.next_key(self._hooks, self._latest_call_ids(), "event", name)
+        key = records.next_key(self._hooks, await self._stored_place(), "event", name)
         with (scope := Scope(self._reply, f"{key}.wait", may_wait=True)).entered(scope.identity):
             return self._without_finished_calls(await wait_for_token(scope, key, name, ask, timeout))
+
+    async def _stored_place(self) -> list[str]:
+        """Committed first, because a response that a crash lost would come back with other ids."""
+        await self._reply.writer.commit()
+        return self._latest_call_ids()
 
     def _latest_call_ids(self) -> list[str]:
         """They stand for how far the reply has come, because a conversation never uses one twice."""

@@ -93,7 +93,7 @@ def create_key(tx: Transaction, tenant: str) -> tuple[Key, str]:
 
 
 def create_token(
-    tx: Transaction, grant: Principal, lifetime: float, issuer_id: str | None, *, only_own: bool
+    tx: Transaction, grant: Principal, lifetime: float, issuer_id: str | None, *, only_own: bool = False
 ) -> tuple[Key, str]:
     """It ends no later than `grant` does. Revoking the key that issued it revokes it too."""
     expires_at = min(tx.now + lifetime, grant.expires_at or math.inf)

@@ -84,7 +84,7 @@ def test_a_bad_fork_creates_nothing(cluster, tag):
     assert chat.request("POST", "/fork", json={"name": tag}).status_code == 404
     chat.ask()
     assert chat.request("POST", "/fork", json={"name": tag, "messageId": "none"}).status_code == 404
-    assert chat.request("POST", "/fork", json={"name": tag, "message_id": ids(chat)[0]}).status_code == 400
+    assert chat.request("POST", "/fork", json={"name": tag, "message": ids(chat)[0]}).status_code == 400
     assert chat.request("POST", "/fork", json={"name": f"source-{tag}"}).status_code == 409
     assert chat.request("POST", "/fork", json={"name": " "}).status_code == 400
     assert target.request("GET").status_code == 404

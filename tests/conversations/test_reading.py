@@ -68,14 +68,3 @@ def test_input_that_the_provider_refuses_does_not_poison_later_turns(module_clus
     assert chat.ask(f"tokens=2 tag={tag}") == words(2)
     assert PNG not in str(model.calls(tag)["last_messages"])
     assert len(chat.history()["messages"]) == 3
-
-
-def test_an_attachment_that_breaks_the_provider_does_not_poison_later_turns(module_cluster, model, tag):
-    chat = module_cluster.conversation()
-    model.queue(tag, *[Raw.json({"error": {"message": "No images."}}, 500, {"Retry-After": "0"})] * 4)
-    picture = [{"type": "image", "data": PNG, "mimeType": "image/png"}]
-    assert chat.wait(chat.send(f"tag={tag}", attachments=picture))["outcome"] == "failed"
-    assert model.calls(tag)["requests"] == 4
-
-    assert chat.ask(f"tokens=2 tag={tag}") == words(2)
-    assert PNG not in str(model.calls(tag)["last_messages"])

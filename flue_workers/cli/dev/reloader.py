@@ -46,12 +46,15 @@ def _reload(stack: Stack, old: list[Child], watcher: Watcher, changed: list[Path
     finally:
         watcher.add(trial)
     stack.supervisor.stop(old)
+    # Until the old API has gone, it may accept a connection, or hold an idle one, and close it unanswered.
+    _, api = old
+    stack.supervisor.wait_for(lambda: not api.process.is_alive(), among=[])
     log.info("Reloaded after a change to %s.", ", ".join(path.name for path in changed[:3]))
     return new
 
 
 def _start(stack: Stack, summary: AppSummary) -> list[Child]:
-    """Start an API and a worker, and return once both have loaded the app."""
+    """Start a worker and an API, and return them in that order once both have loaded the app."""
     ready = mmap.mmap(-1, 2)  # Anonymous memory is shared across a fork. Each process sets its own byte.
     children = [
         stack.start_worker(summary, partial(ready.__setitem__, 0, 1)),

@@ -80,6 +80,15 @@ def test_a_previous_response_is_continued_and_an_older_one_branches(client, mode
     assert user_turns(model, tag) == ["one", "other", "last"]
 
 
+def test_a_response_that_was_replaced_cannot_be_continued(client, cluster):
+    name = client.conversations.create().id
+    first, chat = whole(client, "one", conversation=name), cluster.conversation("clerk", name)
+    replaced = chat.history()["settlements"][0]["submissionId"]
+    chat.wait(chat.request("POST", f"/submissions/{replaced}/redo").json())
+    with pytest.raises(openai.ConflictError, match="has been replaced"):
+        whole(client, "two", previous_response_id=first.id)
+
+
 def test_a_conversation_is_an_instance_that_takes_one_response_at_a_time(client, cluster, model, tag):
     name = client.conversations.create().id
     cluster.conversation("clerk", name).ask("native")

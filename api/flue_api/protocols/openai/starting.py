@@ -130,6 +130,10 @@ async def _continue(request: Request, call: Call, previous_id: str) -> Round:
 async def _fork_after(request: Request, found: Found) -> Target:
     source = found.target
     view = await View.load(source, await source.head())
+    if view.transcript.input_of(found.submission.id) is None:
+        raise Refusal(
+            409, "redo_conflict", "The previous response has been replaced, so it cannot be continued."
+        )
     target = await reach(request, source.address.sibling(_call_name(request)), write=True, creates=True)
     cut_at = view.input_after(found.submission.id)
     fork = forks.Fork(source.agent, source.address, target.address, cut_at, source.requester)

@@ -39,7 +39,9 @@ def guarded_router(tag: str) -> APIRouter:
 
 
 @dataclass(frozen=True)
-class Caller:
+class ApiCaller:
+    """Whoever sent a request, with what their credential allows."""
+
     server: Server
     access: Access
 
@@ -49,7 +51,7 @@ class Caller:
 
 
 @dataclass(frozen=True)
-class Target(Caller):
+class Target(ApiCaller):
     """An address that the request may reach.
 
     The instance there can be deleted, and made again by someone else, while the request is under way.
@@ -92,8 +94,8 @@ class Target(Caller):
         return await self.runtime.write(as_owner)
 
 
-async def caller(request: Request) -> Caller:
-    return Caller(server_of(request), request.scope["flue.access"])
+async def caller(request: Request) -> ApiCaller:
+    return ApiCaller(server_of(request), request.scope["flue.access"])
 
 
 async def reach(connection: HTTPConnection, address: Address, *, write: bool, creates: bool) -> Target:
@@ -153,4 +155,4 @@ def public_url(request: Request, raw_path: str) -> str:
 
 
 AtInstance = Annotated[Target, Depends(_target)]
-AsCaller = Annotated[Caller, Depends(caller)]
+AsCaller = Annotated[ApiCaller, Depends(caller)]

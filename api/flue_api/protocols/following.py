@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import AsyncGenerator
 
-from flue_api.auth.targets import Caller
+from flue_api.auth.targets import ApiCaller
 from flue_workers.engine.readers import Page
 from flue_workers.ledger.stream import Head
 
 
-async def follow(caller: Caller, head: Head, after: int, *, idle_after: float) -> AsyncGenerator[Page]:
+async def follow(caller: ApiCaller, head: Head, after: int, *, idle_after: float) -> AsyncGenerator[Page]:
     """Every page after `after`: first what is there, even if that is nothing, then each as it is committed.
 
     After `idle_after` seconds of silence it yields an empty page. It ends when the instance is
@@ -33,7 +33,7 @@ async def follow(caller: Caller, head: Head, after: int, *, idle_after: float) -
                     await feed.wait_past(after, idle_at - loop.time())
 
 
-async def stored_pages(caller: Caller, head: Head, after: int) -> AsyncGenerator[Page]:
+async def stored_pages(caller: ApiCaller, head: Head, after: int) -> AsyncGenerator[Page]:
     """Every page after `after` up to `head`. There is at least one."""
     while True:
         yield (page := await caller.runtime.readers.page(head, after))

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import aclosing
 from itertools import groupby
 
-from flue_api.auth.targets import Caller
+from flue_api.auth.targets import ApiCaller
 from flue_api.http.failures import refusal_for
 from flue_api.protocols.events import (
     Blocked,
@@ -32,7 +32,7 @@ _IDLE_SECONDS = 5
 
 
 class ReplyReader:
-    def __init__(self, caller: Caller, view: View, submission_id: str | None) -> None:
+    def __init__(self, caller: ApiCaller, view: View, submission_id: str | None) -> None:
         """With no submission, the reader only opens."""
         self.view = view
         self.submission_id = submission_id

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from flue_api.auth.targets import Caller
+from flue_api.auth.targets import ApiCaller
 from flue_api.protocols import parts
 from flue_api.protocols.events import Blocked, Event, Parked, ReadFailed, Settled, Translator
 from flue_api.protocols.reply_reader import ReplyReader
@@ -52,7 +52,7 @@ class Result(Translator[None]):
         return ()
 
 
-async def wait_for_result(caller: Caller, view: View, submission_id: str, timeout: float) -> Result:
+async def wait_for_result(caller: ApiCaller, view: View, submission_id: str, timeout: float) -> Result:
     """Return once the submission has settled or needs an answer, or when the time is up."""
     reader, result = ReplyReader(caller, view, submission_id), Result()
     if timeout:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import dropwhile
 from typing import Self
 
-from flue_api.auth.targets import Caller
+from flue_api.auth.targets import ApiCaller
 from flue_workers.conversation.chunks import message_replaced
 from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.transcript import Transcript
@@ -30,7 +30,7 @@ class View:
         return cls(uid, offset, _starts_with=submission_id)
 
     @classmethod
-    async def load(cls, caller: Caller, head: Head) -> Self:
+    async def load(cls, caller: ApiCaller, head: Head) -> Self:
         shared = await caller.runtime.readers.fold(head)
         transcript = Transcript(map(message_replaced, shared.transcript.messages))
         transcript.settlements = list(shared.transcript.settlements)

@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, Query, Request
 
-from flue_api.auth.targets import AsCaller, Caller, may_reach, reach, stored_id
+from flue_api.auth.targets import ApiCaller, AsCaller, may_reach, reach, stored_id
 from flue_workers.access import checked_tenant
 from flue_workers.address import Address
 from flue_workers.conversation.encoding import Json, present
@@ -26,7 +26,7 @@ _MOST_HIDDEN_PAGES = 50
 
 
 @dataclass(frozen=True)
-class Viewer(Caller):
+class Viewer(ApiCaller):
     request: Request
     #: None for every tenant.
     tenant: str | None

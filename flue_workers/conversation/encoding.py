@@ -1,5 +1,6 @@
 """JSON as it is stored and sent."""
 
+import hashlib
 import json
 from datetime import UTC, datetime
 from typing import Any
@@ -16,6 +17,11 @@ loads = json.loads
 def jsonable(value: Any) -> Any:
     """`value` as plain JSON data. Raises ValueError if it has no such form."""
     return to_jsonable_python(value, inf_nan_mode="null", bytes_mode="base64")
+
+
+def json_hash(value: Any) -> str:
+    """The SHA-256 of `value`'s JSON, in hex. Stored keys are made from it, so it must not change."""
+    return hashlib.sha256(dumps(value).encode()).hexdigest()
 
 
 def well_formed(text: str) -> str:

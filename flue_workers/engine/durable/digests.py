@@ -9,7 +9,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from flue_workers.conversation.encoding import dumps
+from flue_workers.conversation.encoding import dumps, json_hash
 
 #: Fields of Pydantic AI's own classes that a replay, or a reloaded history, fills in differently.
 _UNSTABLE = frozenset(
@@ -20,7 +20,7 @@ _DEEPEST = 8
 
 def digest(value: Any, depth: int = _DEEPEST) -> str:
     """Covers data down to `depth` levels. Anything else, such as a client or a time, counts by its class."""
-    return hashlib.sha256(dumps(_plain(value, depth, frozenset())).encode()).hexdigest()[:32]
+    return json_hash(_plain(value, depth, frozenset()))[:32]
 
 
 def _plain(value: Any, depth: int, above: frozenset[int]) -> Any:

@@ -1,7 +1,6 @@
 """The piece of work that user code runs as part of, which gives its steps and effects stable keys."""
 
 import asyncio
-import hashlib
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, nullcontext
@@ -9,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from flue_workers.conversation.encoding import Json, dumps
+from flue_workers.conversation.encoding import Json, dumps, json_hash
 from flue_workers.conversation.waits import Call, Wait
 from flue_workers.engine.workflows.activity import Activity, Task
 from flue_workers.engine.workflows.step_log import StepLog
@@ -243,7 +242,7 @@ class _Branch:
 
 
 def _hashed(*parts: object) -> str:
-    return hashlib.sha256(dumps(parts).encode()).hexdigest()[:32]
+    return json_hash(parts)[:32]
 
 
 running_scope: ContextVar[Scope | None] = ContextVar("running_scope", default=None)

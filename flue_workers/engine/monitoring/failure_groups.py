@@ -1,10 +1,9 @@
 """Sorts failed submissions into groups that have one cause."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 
-from flue_workers.conversation.encoding import dumps, loads
+from flue_workers.conversation.encoding import json_hash, loads
 from flue_workers.ledger.reports.summaries import SubmissionSummary
 
 #: Ids, counts and times, which differ between failures of one cause. A status does not.
@@ -26,4 +25,4 @@ def _fingerprint(failure: SubmissionSummary) -> str:
     frames = [] if cause.get("model") else _FRAME.findall(cause.get("traceback") or "")
     words = _WORD_WITH_DIGIT.sub("#", cause.get("message") or error.get("message", ""))
     facts = [error.get("type"), cause.get("type"), cause.get("model"), cause.get("status"), frames or words]
-    return hashlib.sha256(dumps(facts).encode()).hexdigest()[:16]
+    return json_hash(facts)[:16]

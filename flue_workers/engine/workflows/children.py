@@ -1,6 +1,5 @@
 """`ask` and `map`: sending messages to children, and giving their outputs their types back."""
 
-import hashlib
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ from pydantic import TypeAdapter
 from pydantic_ai import DeferredToolRequests, NativeOutput, PromptedOutput, TextOutput, ToolOutput
 
 from flue_workers.address import checked_name
-from flue_workers.conversation.encoding import Json, dumps, jsonable, present
+from flue_workers.conversation.encoding import Json, dumps, json_hash, jsonable, present
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.waits import Call, Wait
 from flue_workers.definition import AgentDefinition
@@ -46,7 +45,7 @@ async def map_over(
     about = present(total=total, replyId=reply_id, concurrency=concurrency if total > concurrency else None)
     await scope.load()
     tasks = [_task(scope, agent, name, prompt, sender, None, about) for name, prompt in prompts.items()]
-    label = _digest([each.id for each, _ in tasks])
+    label = json_hash([each.id for each, _ in tasks])[:32]
     if reply_id:
         scope.show_once(("map", label), progress_part(reply_id, agent.name, total, 0))
     results = {
@@ -73,7 +72,7 @@ def _task(
     label = step or f"{agent.name}/{name}"
     call = Call(
         "delegation",
-        scope.step_key("ask", label, f"{agent.name}/{name} {_digest(message.body)}"),
+        scope.step_key("ask", label, f"{agent.name}/{name} {json_hash(message.body)}"),
         label,
         None,
         metadata={"agent": agent.name, "name": name, **about},
@@ -102,10 +101,6 @@ def _result(agent: AgentDefinition, wait: Wait) -> Any:
         return _output_adapter(agent).validate_json(dumps(answer["result"]), by_name=True)
     message = f"{wait.call.tool_name}: {answer.get('error', 'The submission was withdrawn.')}"
     return SubmissionFailed(message, answer.get("type", "submission_aborted"), wait.child_id)
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(dumps(value).encode()).hexdigest()[:32]
 
 
 @cache

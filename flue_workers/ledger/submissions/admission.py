@@ -1,6 +1,5 @@
 """Admission: a message becomes a submission, or nothing is stored."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from sqlalchemy import ClauseElement, Text, bindparam, func, select
 from flue_workers import refusals
 from flue_workers.address import Address
 from flue_workers.conversation.batch import BEGINNING
-from flue_workers.conversation.encoding import dumps
+from flue_workers.conversation.encoding import dumps, json_hash
 from flue_workers.conversation.inputs import Message
 from flue_workers.definition import AgentDefinition, BusyPolicy
 from flue_workers.errors import Refusal
@@ -62,7 +61,7 @@ class AdmitRequest:
 
     @property
     def hashed_key(self) -> str | None:
-        return self.idempotency_key and hashlib.sha256(dumps(self.idempotency_key).encode()).hexdigest()
+        return self.idempotency_key and json_hash(self.idempotency_key)
 
     @property
     def digest(self) -> str | None:

@@ -17,7 +17,7 @@ from flue_api.protocols.openai.ids import RoundId
 from flue_api.protocols.openai.rounds import Round
 from flue_api.protocols.view import View
 from flue_workers.address import Address
-from flue_workers.conversation.encoding import dumps, present
+from flue_workers.conversation.encoding import dumps, json_hash, present
 from flue_workers.conversation.inputs import reply_options
 from flue_workers.engine.dispatch.admission import admit
 from flue_workers.errors import Refusal, invalid_request
@@ -160,7 +160,7 @@ async def _admit_request(request: Request, target: Target, call: Call) -> AdmitR
         last = UserContent.merged([*files, last])
     key = request.headers.get("idempotency-key") or None
     # The digest makes any other request under the same key a conflict.
-    digest = key and hashlib.sha256(dumps(await request.json()).encode()).hexdigest()
+    digest = key and json_hash(await request.json())
     options = message_options(
         preamble=preamble,
         tools=call.tools,

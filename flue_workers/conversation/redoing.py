@@ -1,6 +1,7 @@
 """Asking the model again in place: what a redo or a retry takes back from the transcript and the memory.
 
 A turn is a reply with the inputs that it answers. In the notes, it ends with a `closed` note.
+The `history` note with which a retry moves a message names its submission as `retried`.
 Nothing leaves the stream, so a turn that was taken back can still be exported.
 """
 
@@ -81,7 +82,12 @@ def _rewind(transcript: Transcript, turns: list[Turn], first: str, submission_id
     owners = [message.get("submissionId") for message in transcript.messages]
     cut = owners.index(first)
     dropped = [at for owner in set(owners[cut:]) if (at := _turn_of(turns, owner)) is not None]
-    earlier = _memory(turns[: min(dropped, default=len(turns))])
+    kept = turns[: (end := min(dropped, default=len(turns)))]
+    # A retry that is dropped here had moved its message, which does not return to its old place.
+    for moved in _retried(turns[end:]):
+        if (at := _turn_of(turns, moved)) is not None and at < end:
+            kept.append([_Failure(kept, at, moved).take_back()])
+    earlier = _memory(kept)
     note = _memory(turns).mirror(earlier.messages, earlier.pending)
     return Batch([chunks.reset(transcript.messages[:cut], transcript.settlements, submission_id)], [note])
 
@@ -93,21 +99,57 @@ def _retry(transcript: Transcript, turns: list[Turn], submission_id: str, stored
     taken_back = Batch([chunks.reset(others, transcript.settlements, submission_id)])
     if (at := _turn_of(turns, target)) is None:
         return taken_back + input_batch(submission_id, stored)
-    inputs = _inputs(turns[at])
-    note = next(each for each in inputs if each["submissionId"] == target)
-    before, after, now = _memory(turns[:at]), _memory(turns[: at + 1]), _memory(turns)
-    # The same words may have been sent before. A refused or compacted input is not there at all.
-    earlier_copies, copies = len(_copies(before, note)), _copies(now, note)
-    is_remembered = min(len(_copies(after, note)), len(copies)) > earlier_copies
-    own = range(len(before.messages), len(after.messages))
-    if any(each["type"] == "started" for each in turns[at]) or _has_calls(after.messages[own.start :]):
-        return _resume(submission_id, stored) if is_remembered else input_batch(submission_id, stored)
-    if note is not inputs[0] or not _starts_with(now, after):
-        own = range(0)
-    unwanted = copies[earlier_copies] if is_remembered else None
-    messages = _without(now.messages, unwanted, responses_in=own)
-    taken_back.notes.append(now.mirror(messages, [part for part in now.pending if part is not unwanted]))
-    return taken_back + (_resume if note.get("resumes") else input_batch)(submission_id, stored)
+    failure = _Failure(turns, at, target)
+    if failure.has_called_tools:
+        return (input_batch if failure.prompt is None else _resume)(submission_id, stored)
+    taken_back.notes.append(failure.take_back())
+    return taken_back + (_resume if failure.input.get("resumes") else input_batch)(submission_id, stored)
+
+
+class _Failure:
+    """Finds a failed message of the turn `at`, and its unfinished reply, in what `turns` leave in memory."""
+
+    def __init__(self, turns: list[Turn], at: int, submission_id: str) -> None:
+        inputs = _inputs(turns[at])
+        self.input = next(each for each in inputs if each["submissionId"] == submission_id)
+        memory, moved_since, moved_copies = Memory(), set(_retried(turns[at:])), 0
+        for turn in turns[:at]:
+            is_moved = any(each["submissionId"] in moved_since for each in _inputs(turn))
+            known = len(_copies(memory, self.input)) if is_moved else 0
+            memory.extend(turn)
+            moved_copies += is_moved and len(_copies(memory, self.input)) > known
+        # The same words may have been sent before. A refused or compacted input is not there at all.
+        earlier_copies, self._start = len(_copies(memory, self.input)), len(memory.messages)
+        memory.extend(turns[at])
+        was_remembered = len(_copies(memory, self.input)) > earlier_copies
+        responses = [each for each in memory.messages[self._start :] if isinstance(each, ModelResponse)]
+        self.has_called_tools = any(each["type"] == "started" for each in turns[at]) or any(
+            each.tool_calls for each in responses
+        )
+        # The reply belongs to the turn's first message.
+        self._responses = responses if self.input is inputs[0] else []
+        memory.extend(chain.from_iterable(turns[at + 1 :]))
+        copies = _copies(memory, self.input)[earlier_copies - moved_copies :]
+        self.prompt = copies[0] if was_remembered and copies else None
+        self._memory = memory
+
+    def take_back(self) -> Json:
+        """The note that removes the message and its reply."""
+        memory = self._memory
+        messages = _without(memory.messages, self.prompt, responses_in=self._reply_range())
+        note = memory.mirror(messages, [part for part in memory.pending if part is not self.prompt])
+        return note | {"retried": self.input["submissionId"]}
+
+    def _reply_range(self) -> range:
+        """It follows its prompt, which a retry of an earlier message has moved up."""
+        messages = self._memory.messages
+        holders = (at for at, each in enumerate(messages) if any(part is self.prompt for part in each.parts))
+        start = next(holders, self._start)
+        later = [at for at in range(start, len(messages)) if isinstance(messages[at], ModelResponse)]
+        own = later[: len(self._responses)]
+        found = [fingerprints.of_message(messages[at]) for at in own]
+        is_intact = found == list(map(fingerprints.of_message, self._responses))
+        return range(start, own[-1] + 1) if own and is_intact else range(0)
 
 
 def _resume(submission_id: str, stored: Json) -> Batch:
@@ -141,13 +183,9 @@ def _copies(memory: Memory, note: Json) -> list[UserPromptPart]:
     return [part for part in prompts if fingerprints.fingerprint(part.content) == wanted]
 
 
-def _starts_with(memory: Memory, earlier: Memory) -> bool:
-    start = memory.messages[: len(earlier.messages)]
-    return list(map(fingerprints.of_message, start)) == list(map(fingerprints.of_message, earlier.messages))
-
-
-def _has_calls(messages: Sequence[ModelMessage]) -> bool:
-    return any(isinstance(message, ModelResponse) and message.tool_calls for message in messages)
+def _retried(turns: list[Turn]) -> list[str]:
+    """The submissions whose messages were moved in these turns, in that order."""
+    return [note["retried"] for turn in turns for note in turn if "retried" in note]
 
 
 def _subject_of(message: Json) -> str | None:

@@ -141,3 +141,22 @@ def test_a_retry_finishes_a_reply_whose_tools_have_run(cluster, model, tag):
     assert history == ["You are the clerk.", f"tag={tag}", None, "paid"]
     assert "Finish that reply" in nudge
     assert effects(cluster, chat) == ["paid"]
+
+
+def test_a_retried_message_stays_out_of_its_old_place_when_a_later_one_is_edited(cluster, model, tag):
+    chat = cluster.conversation("clerk")
+    model.queue(tag, chat_stream("Half ", CUT), BAD_KEY)
+    failed, second, third = (sent(chat, body) for body in (f"tag={tag}", "Second.", "Third."))
+    chat.wait(retry(cluster, failed))
+    chat.wait(redo(chat, third, f"Third, tag={tag}"))
+    assert shown_to(model, tag)[1:] == said(chat)[:-1] == ["Second.", words(3), f"Third, tag={tag}"]
+    chat.wait(redo(chat, second, f"Second, tag={tag}"))
+    assert shown_to(model, tag)[1:] == said(chat)[:-1] == [f"Second, tag={tag}"]
+
+
+def test_failures_with_the_same_words_are_each_taken_back_by_their_retry(cluster, model, tag):
+    chat, body = cluster.conversation("clerk"), f"tag={tag}"
+    model.queue(tag, *[chat_stream("Half ", CUT), BAD_KEY] * 2, chat_stream("One."), chat_stream("Two."))
+    for failed in [sent(chat, body), sent(chat, body)]:
+        chat.wait(retry(cluster, failed))
+    assert shown_to(model, tag)[1:] == said(chat)[:-1] == [body, "One.", body]

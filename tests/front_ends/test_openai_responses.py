@@ -226,6 +226,20 @@ def test_the_javascript_client_streams_both_apis_through_a_workers_death(
     assert js(finish) == [*[words(6)] * 4, words(1)]
 
 
+def test_every_reader_of_an_unstored_call_gets_its_answer(client, model, tag):
+    keyed = client.with_options(default_headers={"Idempotency-Key": tag})
+    call = {"model": "clerk", "input": f"hold=1 tag={tag}", "store": False, "stream": True}
+    readers = [keyed.responses.create(**call) for _ in range(2)]
+    with pytest.raises(openai.NotFoundError):
+        client.responses.retrieve(next(readers[0]).response.id, stream=True)
+    model.release(tag)
+    answers = [list(reader)[-1].response for reader in readers]
+    answers.append(list(keyed.responses.create(**call))[-1].response)
+    assert [each.output_text for each in answers] == [words(3)] * 3 and len(model.requests(tag)) == 1
+    with pytest.raises(openai.NotFoundError):
+        whole(client, "More", previous_response_id=answers[0].id)
+
+
 def test_what_is_not_stored_or_not_the_callers_is_refused(client, cluster, tag):
     unstored, stored = whole(client, "Hello", store=False), whole(client, "Hello")
     rival = client.with_options(default_headers={"Flue-Tenant": "rival"})

@@ -131,6 +131,8 @@ def _model(name: str) -> Json:
 
 
 async def _stored(request: Request, response_id: str, *, write: bool) -> tuple[Found, Round]:
-    if (stored := await stored_round(request, "responses", response_id, write=write)) is None:
+    stored = await stored_round(request, "responses", response_id, write=write)
+    # As at OpenAI, an unstored response cannot be read by its id. Its own request may delete it at any time.
+    if stored is None or not (write or stored[1].is_stored):
         raise Refusal(404, "response_not_found", "There is no response with that id.")
     return stored

@@ -77,6 +77,10 @@ class Round(Translator[str]):
         return bool(self.requests or self.settlement)
 
     @property
+    def is_stored(self) -> bool:
+        return self.options["openai"].get("store") is not False
+
+    @property
     def finish_reason(self) -> str | None:
         return self.settlement.get("finishReason") if self.settlement else None
 
@@ -137,9 +141,13 @@ class Round(Translator[str]):
         return await self.target.runtime.read(_usage, self.id, *span, self.settlement is not None)
 
     async def forget_if_unstored(self) -> None:
-        """A client that has left may ask again under its idempotency key, so the sweep deletes its call."""
-        is_unstored = self.options["openai"].get("store") is False
-        if is_unstored and self.settlement and not await self._request.is_disconnected():
+        """Delete the call now if no other request can be reading it. Otherwise it expires in a minute.
+
+        A repeat under its idempotency key reads it, as does a repeat of a tool's result, and a cancellation.
+        """
+        if self.is_stored or self.settlement is None or self.settlement["outcome"] == "aborted":
+            return
+        if self.id.number == 0 and "digest" not in self.options["openai"]:
             await self.target.write(deletion.delete_at, self.target.address)
 
     def translate(self, event: Event) -> Iterator[str]:

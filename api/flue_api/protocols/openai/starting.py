@@ -102,7 +102,7 @@ async def _join(found: Found, content: UserContent, key: str) -> None:
 async def _continue(request: Request, call: Call, previous_id: str) -> Round:
     """Go on in the previous response's conversation, or in a fork of it if another message came since."""
     stored = await stored_round(request, call.api, previous_id, write=True)
-    if stored is None:
+    if stored is None or (stored[1].settlement and not stored[1].is_stored):
         message = "There is no response with that `previous_response_id`."
         raise Refusal(404, "previous_response_not_found", message, meta={"param": "previous_response_id"})
     found, previous = stored

@@ -19,6 +19,11 @@ def jsonable(value: Any) -> Any:
     return to_jsonable_python(value, inf_nan_mode="null", bytes_mode="base64")
 
 
+def content_hash(value: Any) -> str:
+    """Like `json_hash`, but the same in whatever order a client has written an object's keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
 def json_hash(value: Any) -> str:
     """The SHA-256 of `value`'s JSON, in hex. Stored keys are made from it, so it must not change."""
     return hashlib.sha256(dumps(value).encode()).hexdigest()

@@ -1,7 +1,6 @@
 """An admitted message, and what it adds to the stream when it is answered."""
 
 import hashlib
-import json
 from dataclasses import dataclass, field
 from typing import Any, Self
 from xml.sax.saxutils import escape
@@ -9,7 +8,7 @@ from xml.sax.saxutils import escape
 from flue_workers.access import NOBODY, Caller
 from flue_workers.conversation import chunks
 from flue_workers.conversation.batch import Batch
-from flue_workers.conversation.encoding import Json, jsonable, present, well_formed
+from flue_workers.conversation.encoding import Json, content_hash, jsonable, present, well_formed
 from flue_workers.ids import new_id
 
 #: The options that shape the reply. The rest shape only the message.
@@ -64,22 +63,18 @@ class Message:
         """Equal for two messages that one reply may answer."""
         origin = self._origin()
         origin = present(**origin | {"options": reply_options(origin) or None})
-        return _hashed(origin) if origin else None
+        return content_hash(origin) if origin else None
 
     def digest(self, initial_data: Any) -> str:
         """Equal for two sends that an idempotency key may treat as one, even if the claims differ."""
         files = [(a.media_type, a.filename, hashlib.sha256(a.data).hexdigest()) for a in self.attachments]
         terms = present(subject=self.caller.subject, context=self.context, options=self.options or None)
         terms |= present(files=self.stored_files or None, redo=self.redo)
-        return _hashed([self.body, files, self.signal, initial_data, *([terms] if terms else [])])
+        return content_hash([self.body, files, self.signal, initial_data, *([terms] if terms else [])])
 
     def _origin(self) -> Json:
         caller = present(subject=self.caller.subject, claims=jsonable(dict(self.caller.claims)) or None)
         return present(caller=caller or None, context=self.context, options=self.options or None)
-
-
-def _hashed(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def input_batch(submission_id: str, stored: Json) -> Batch:

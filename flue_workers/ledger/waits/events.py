@@ -1,13 +1,11 @@
 """Events that are sent to an instance from outside. Each ends one `wait_for`, even one that begins later."""
 
-import hashlib
-import json
 from typing import Any
 
 from sqlalchemy import bindparam, func, literal_column, select
 
 from flue_workers import refusals
-from flue_workers.conversation.encoding import Json, dumps, loads
+from flue_workers.conversation.encoding import Json, content_hash, dumps, loads
 from flue_workers.definition import AgentDefinition
 from flue_workers.ledger import schema
 from flue_workers.ledger.db.query import NOW, Query, constant
@@ -100,7 +98,7 @@ def _make_room(tx: Transaction, instance: InstanceRow) -> None:
 
 def _is_repeat(tx: Transaction, uid: str, name: str, body: Any, key: str) -> bool:
     """Records the key if it is new. It has a row of its own, so that it outlasts the event and its run."""
-    digest = hashlib.sha256(json.dumps([name, body], sort_keys=True).encode()).hexdigest()
+    digest = content_hash([name, body])
     if (earlier := tx.row(_WITH_KEY, uid=uid, key=key)) is None:
         tx.insert(events, instance_uid=uid, name=name, idempotency_key=key, digest=digest)
     elif earlier["digest"] != digest:

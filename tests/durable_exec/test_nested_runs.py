@@ -223,3 +223,41 @@ def test_the_pause_between_polls_of_a_providers_job_parks_the_run():
     assert run_scenario(workflow(flow), "flow", Start()).waiting_for == ["batch"]
     polls.clear()
     assert run_scenario(workflow(flow), "flow", [Start(), Wait(601)]).output == "ready" and len(polls) == 2
+
+
+def test_a_cancelled_run_does_not_resume_in_a_replay():
+    clerk, calls, is_calling = Clerk(("look", {})), count(), asyncio.Event()
+
+    @clerk.agent.tool_plain(metadata=RERUN)
+    async def look() -> None:
+        if next(calls) == 0:
+            is_calling.set()
+            await asyncio.Future()
+
+    async def flow(me):
+        run = asyncio.create_task(clerk.agent.run("hi"))
+        await me.step("meanwhile", lambda key: is_calling.wait())
+        # Time for a replay to finish the run, if it were to resume.
+        await asyncio.wait([run], timeout=0.2)
+        run.cancel()
+        (ending,) = await asyncio.gather(run, return_exceptions=True)
+        await me.wait_for("go")
+        return type(ending).__name__
+
+    run = run_scenario(workflow(flow), "flow", [Start(), Event("go")])
+    assert (run.output, clerk.requests.total(), next(calls)) == ("CancelledError", 1, 1)
+
+
+def test_a_run_that_is_left_early_is_replayed_as_far_as_it_went():
+    clerk = paying_clerk("a")
+
+    async def flow(me):
+        async with clerk.agent.iter("refund") as run:
+            async for node in run:
+                if Agent.is_call_tools_node(node):
+                    break
+        await me.wait_for("go")
+        return node.model_response.tool_calls[0].tool_name
+
+    run = run_scenario(workflow(flow), "flow", [Start(), Event("go")])
+    assert (run.output, run.effects, clerk.requests.total()) == ("refund", [], 1)

@@ -15,6 +15,7 @@ from pydantic_ai.providers.google import GoogleProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from flue_workers import App
+from flue_workers.durable_exec import FlueDurability
 
 URL = os.environ["MODEL_URL"]
 ORIGIN = URL.removesuffix("/v1")
@@ -45,9 +46,26 @@ async def add(a: int, b: int) -> int:
     return a + b
 
 
-app = App(model_rate_limits={"openai:scarce": 0.1})
+app = App(model_rate_limits={"openai:scarce": 0.1, "rare": 0.1})
 for name, model in models.items():
     agent = Agent(model, instructions=INSTRUCTIONS, tools=[add])
     app.agent(name, agent)
     app.agent(f"{name}-impatient", agent, stall_timeout=2)
     app.agent(f"{name}-brief", agent, retry_for=0.2)
+
+
+def nest(name, model, **options):
+    agent = Agent(model, name=name, capabilities=[FlueDurability(**options)])
+
+    @app.workflow(name, stall_timeout=2)
+    async def run(me, prompt: str) -> str:
+        return (await agent.run(prompt)).output
+
+
+async def ignore(ctx, events):
+    """An agent that has a handler for events streams its requests."""
+
+
+nest("fallback-nested", models["fallback"])
+nest("chat-nested", models["chat"], event_stream_handler=ignore)
+nest("limited-nested", chat_model("rare"), event_stream_handler=ignore)

@@ -197,6 +197,23 @@ def test_a_request_that_is_aborted_before_its_first_token_is_not_free(talk_to):
     assert talk.report()["usage"]["inputTokens"] > 1000
 
 
+def test_a_nested_agents_stalled_or_cut_off_request_is_sent_again(talk_to):
+    whole = talk_to("fallback", "nested").send(Raw([STALL]))
+    streamed = talk_to("chat", "nested").send([Say("Ha"), STALL], [Say("Half"), END], [Say("Yes.")])
+    for talk, asked in ((whole, ["first", "second"]), (streamed, ["scripted"] * 3)):
+        assert talk.settlement()["outcome"] == "completed"
+        assert [each["model"] for each in talk.requests()] == asked
+
+
+def test_a_nested_agent_keeps_to_its_models_rate_limit(talk_to):
+    assert talk_to("limited", "nested").send([Say("One.")]).settlement()["outcome"] == "completed"
+    second = talk_to("limited", "nested").send([Say("Two.")])
+    until(lambda: second.report()["status"] == "running", "the attempt to start")
+    talk_to("chat", "nested").send([Say("Meanwhile.")]).settlement()
+    second.chat.abort()
+    assert (second.settlement()["outcome"], second.requests()) == ("aborted", [])
+
+
 def test_a_member_of_a_fallback_keeps_to_its_rate_limit(talk_to):
     first, second = talk_to("limited"), talk_to("limited")
     first.send([Say("One.")]).text()

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -24,6 +24,7 @@ from pydantic_ai.durable_exec import (
 )
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.messages import ToolCallPart
+from pydantic_ai.models import Model
 from pydantic_ai.tools import AgentDepsT, ToolDefinition
 
 from flue_workers.engine.durable import model_requests, operations, records, tool_calls
@@ -64,17 +65,17 @@ class FlueDurability(BaseDurabilityCapability[AgentDepsT]):
     def get_default_run_id(self) -> str | None:
         if (scope := running_scope.get()) is None:
             return None
-        run_id = DEFAULT_ID_PREFIX + scope.effect_key("run id", self.name)
+        run_id = DEFAULT_ID_PREFIX + scope.keys.of_effect("run id", self.name)
         # This hook and the next are the ones that run in the caller's own task.
-        scope.enter_branch()
+        scope.branches.enter()
         return run_id
 
     def get_default_conversation_id(self, run_id: str) -> str | None:
         if (scope := running_scope.get()) is None:
             return None
-        scope.enter_branch()
+        scope.branches.enter()
         # Other workflows give their runs the same names.
-        return conversation_id_from_run_id(scope.name_key(run_id))
+        return conversation_id_from_run_id(scope.keys.of_name(run_id))
 
     def external_event_waiter(self) -> EventWaiter:
         return EventWaiter()
@@ -82,7 +83,11 @@ class FlueDurability(BaseDurabilityCapability[AgentDepsT]):
     async def durable_sleep(self, seconds: float) -> None:
         scope, run = self._place()
         await scope.load()
-        await timers.pause(scope, scope.key("pause", run.key), self.name, max(seconds, 0))
+        await timers.pause(scope, scope.keys.next("pause", run.key), self.name, max(seconds, 0))
+
+    def get_wrapper_model(self, model: Model) -> Model | None:
+        guard = model_requests.current_guard.get()
+        return guard.around(model) if guard else None
 
     async def wrap_tool_execute(
         self,
@@ -162,7 +167,13 @@ class _RunBoundary(AbstractCapability[Any]):
             external_event_scope(EventWaiter()),
             replay_scope(),
         ):
-            return await handler()
+            # A tool's run may also be cancelled by the model loop, and must then resume.
+            async with (
+                scope.cancellations.recording(run.key, self._name) if scope.is_workflow else nullcontext()
+            ):
+                result = await handler()
+                await scope.cancellations.hold_if_cancelled(run.key)
+                return result
 
 
 @cache

@@ -3,6 +3,7 @@
 import logging
 import time
 from contextlib import suppress
+from contextvars import ContextVar
 from itertools import count
 from typing import Any
 
@@ -14,13 +15,19 @@ from pydantic_ai.messages import ModelResponse
 from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.usage import Usage
 from flue_workers.engine.agent.spending import estimated
+from flue_workers.engine.attempt.context import AttemptContext
 from flue_workers.engine.durable import records, shared_usage, spending
 from flue_workers.engine.durable.backend import Unit
 from flue_workers.engine.instance.scope import Scope
 from flue_workers.engine.providers import backoff, failures
+from flue_workers.engine.providers.guard import Guard, Request
+from flue_workers.engine.providers.silence import SilenceWatch
 from flue_workers.engine.workflows import timers
 
 log = logging.getLogger(__name__)
+
+#: Set while a request is sent. Pydantic AI also asks for a wrapper around a model that sends nothing.
+current_guard: ContextVar[Guard | None] = ContextVar("nested_guard", default=None)
 
 
 class ProviderUnavailable(Exception):
@@ -52,7 +59,7 @@ async def _through_outages(scope: Scope, key: str, name: str, unit: Unit, ctx: R
         await spending.check_budgets(attempt, needs_more=True)
         began = time.monotonic()
         try:
-            return _priced(scope, ctx, await unit.body())
+            return _priced(scope, ctx, await _guarded(attempt, unit))
         except Exception as error:
             took, transient = time.monotonic() - began, failures.transient_errors(error)
             if not transient or _falls_back(ctx):
@@ -71,6 +78,22 @@ async def _through_outages(scope: Scope, key: str, name: str, unit: Unit, ctx: R
             pause, time_left = failure.pause, time_left - failure.took - failure.pause
         if f"{key}.{retries + 1}" not in scope.log.steps:
             await timers.pause(scope, f"{key}.{retries}", name, pause)
+
+
+async def _guarded(attempt: AttemptContext, unit: Unit) -> Any:
+    """Send the request under the rate limits and the `stall_timeout` of the enclosing agent."""
+    runtime, silence = attempt.runtime, SilenceWatch(attempt.definition.stall_timeout)
+    sent: list[Request] = []
+    guard = Guard(runtime.models.transports, runtime.rate_limits, silence, {}, sent.append, sees_events=False)
+    token = current_guard.set(guard)
+    try:
+        async with silence.watching():
+            result = await unit.body()
+    finally:
+        current_guard.reset(token)
+    if sent and sent[-1].was_cut_off:
+        raise failures.StreamCutOff
+    return result
 
 
 def _falls_back(ctx: RunContext[Any]) -> bool:

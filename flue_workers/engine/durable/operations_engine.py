@@ -17,13 +17,14 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.models.wrapper import WrapperModel
 
 from flue_workers.definition import AgentDefinition
+from flue_workers.engine.durable import internals
 from flue_workers.engine.durable.backend import SPEC, WORKSPACE, Backend, Unit
 from flue_workers.engine.durable.events import EventWaiter
 
 log = logging.getLogger(__name__)
 
 
-class OperationsEngine(BaseDurabilityCapability[Any]):
+class OperationsEngine(internals.EngineWithoutToolsets):
     """Made for one run. It gives `run` each operation, with the kind of node that the run is in, if any."""
 
     engine_spec = replace(SPEC, unsupported_runtime_toolset_kinds=frozenset())
@@ -75,17 +76,12 @@ class OperationsEngine(BaseDurabilityCapability[Any]):
     ) -> ModelRequestContext:
         return request_context
 
-    def _bind_to_agent(self, agent: AbstractAgent[Any, Any]) -> None:
-        """The base class would make units of the agent's toolsets, and refuse any that has no id."""
-
     def _register(self, model: object) -> None:
         """An operation is given its model by id, and a capability or a test may have swapped the model."""
         while isinstance(model, WrapperModel):
             model = model.wrapped
         if isinstance(model, Model):
-            # 2.81, which the harness pins, has no public way to do this.
-            register = getattr(self, "register_model", None) or self._models_by_id.__setitem__
-            register(f"served {model.model_id}", model)
+            internals.register_model(self, f"served {model.model_id}", model)
 
 
 @cache

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_ai.durable_exec import record_durable_unit
 
 from flue_workers.conversation.encoding import Json, dumps, jsonable
+from flue_workers.engine.durable.runs import hold_if_cancelled
 from flue_workers.engine.instance.scope import Scope
 from flue_workers.engine.workflows import steps, values
 from flue_workers.engine.workflows.step_log import StepLog
@@ -15,7 +16,7 @@ _PREFIX = "unit_"
 
 
 def next_key(scope: Scope, *name: object) -> str:
-    return _PREFIX + scope.key("unit", *name)
+    return _PREFIX + scope.keys.next("unit", *name)
 
 
 async def stored(
@@ -36,6 +37,8 @@ async def stored(
         return dumps(jsonable(await produce()))
 
     await scope.load()
+    if key not in scope.log.steps and failure_key not in scope.log.steps:
+        await hold_if_cancelled(scope)
     record, raised = await steps.run_once(
         scope, key, name, encoded, failure_key=failure_key, may_wait=may_wait
     )

@@ -45,16 +45,22 @@ class NestedRun:
 current_run: ContextVar[NestedRun | None] = ContextVar("nested_run", default=None)
 
 
+async def hold_if_cancelled(scope: Scope) -> None:
+    """A replay takes a cancelled run through what it had stored, and must take it no further."""
+    if (run := current_run.get()) is not None:
+        await scope.cancellations.hold_if_cancelled(run.key)
+
+
 async def begin_run(scope: Scope, agent: str, ctx: RunContext[Any]) -> NestedRun:
     """A run is known by its agent and its `run_id`, or else by its agent and what it was asked."""
     is_named = not (ctx.run_id or "").startswith(DEFAULT_ID_PREFIX)
-    label = scope.name_key("run", agent, ctx.run_id if is_named else digest([ctx.prompt, ctx.messages]))
-    traits = {"branch": scope.branch_name, "deps": digest(ctx.deps)}
-    place = scope.key("place", agent) if scope.branch_name == "" and not is_named else None
+    label = scope.keys.of_name("run", agent, ctx.run_id if is_named else digest([ctx.prompt, ctx.messages]))
+    traits = {"branch": scope.branches.name, "deps": digest(ctx.deps)}
+    place = scope.keys.next("place", agent) if scope.branches.name == "" and not is_named else None
     await scope.load()
     key = _match(scope, label, traits)
     scope.agent_runs.add(key)
-    scope.name_branch(key)
+    scope.branches.record_run(key)
     if key in scope.log.steps:
         return NestedRun(agent, key)
     with scope.host.waiter.busy():

@@ -15,7 +15,7 @@ from flue_workers.engine import crash_points
 from flue_workers.engine.agent.tool_parts import shown_input
 from flue_workers.engine.durable import records, spending
 from flue_workers.engine.durable.backend import Unit
-from flue_workers.engine.durable.runs import NestedRun
+from flue_workers.engine.durable.runs import NestedRun, hold_if_cancelled
 from flue_workers.engine.instance.scope import Scope, running_scope
 
 _POLICIES = ("report", "rerun", "ask")
@@ -73,6 +73,8 @@ async def _next_start(scope: Scope, key: str, call: ToolCallPart) -> str:
 
 
 async def _have_rerun_allowed(scope: Scope, start: str, call: ToolCallPart) -> None:
+    if start not in scope.log.waits:
+        await hold_if_cancelled(scope)
     timeout = spending.attempt_of(scope).definition.approval_timeout
     request = Call("interrupted", start, call.tool_name, shown_input(call), expires_after=timeout)
     (wait,) = await scope.wait([(request, None)])

@@ -75,7 +75,7 @@ def effect_key(*name: object) -> str | None:
     if (scope := running_scope.get()) is None:
         return None
     scope.host.check_running()
-    return scope.effect_key(*name)
+    return scope.keys.of_effect(*name)
 
 
 async def recorded(key: str | None) -> Step | None:

@@ -15,7 +15,7 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
 from flue_workers.coordination.rate_limit import RateLimit
-from flue_workers.engine.providers import files, transport
+from flue_workers.engine.providers import files, internals, transport
 from flue_workers.engine.providers.models import streaming_stand_in
 from flue_workers.engine.providers.silence import SilenceWatch
 from flue_workers.engine.providers.transport import Listener, Transports
@@ -47,6 +47,8 @@ class Guard:
     #: By attachment id.
     filenames: Mapping[str, str]
     on_request: Callable[[Request], None]
+    #: Whether its user tells `silence` of a stream's events, which matters if the bytes cannot be heard.
+    sees_events: bool = True
 
     def around(self, model: Model) -> Model:
         """A fallback picks a member for each request, so it is the members that are wrapped."""
@@ -83,7 +85,8 @@ class _GuardedModel(WrapperModel):
     ) -> ModelResponse:
         async with self._sending(messages, model_settings, model_request_parameters) as (_, listener):
             with listener.listening():
-                return await self.wrapped.request(messages, model_settings, model_request_parameters)
+                async with self._guard.silence.watching(self._sender.model_name):
+                    return await self.wrapped.request(messages, model_settings, model_request_parameters)
 
     @asynccontextmanager
     async def request_stream(
@@ -99,6 +102,8 @@ class _GuardedModel(WrapperModel):
                 # A stall before the first event ends only this request, so a fallback can try another.
                 async with self._guard.silence.watching(self._sender.model_name):
                     stream = await stack.enter_async_context(self.wrapped.request_stream(*terms, run_context))
+            if not self._guard.sees_events and internals.http_client(self._sender) is None:
+                self._guard.silence.pause()
             yield stream
             request.was_cut_off = self._lacks_closing_event(stream, listener)
 

@@ -72,7 +72,7 @@ def _task(
     label = step or f"{agent.name}/{name}"
     call = Call(
         "delegation",
-        scope.step_key("ask", label, f"{agent.name}/{name} {json_hash(message.body)}"),
+        scope.keys.of_step("ask", label, f"{agent.name}/{name} {json_hash(message.body)}"),
         label,
         None,
         metadata={"agent": agent.name, "name": name, **about},

@@ -25,10 +25,10 @@ class UnstorableResult(TypeError, ValueError):
 
 
 async def step(scope: Scope, name: str, function: Callable[[str], Any], retries: int, backoff: float) -> Any:
-    key = scope.step_key("step", name)
+    key = scope.keys.of_step("step", name)
     await scope.load()
     # A tool's step may also be cancelled by the model loop, and must then run again.
-    async with scope.cancellable(key, name) if scope.is_workflow else nullcontext():
+    async with scope.cancellations.repeating(key, name) if scope.is_workflow else nullcontext():
         return await _with_retries(scope, key, name, function, retries, backoff)
 
 

@@ -17,7 +17,7 @@ _SHORTEST_PARKED_PAUSE = 2.0
 async def sleep(scope: Scope, name: str, duration: float | timedelta) -> None:
     seconds = checked_seconds("duration", duration)
     await scope.wait(
-        [(Call("sleep", scope.step_key("sleep", name), name, None, expires_after=seconds), None)]
+        [(Call("sleep", scope.keys.of_step("sleep", name), name, None, expires_after=seconds), None)]
     )
 
 
@@ -28,7 +28,7 @@ async def wait_for(scope: Scope, name: str, timeout: float | timedelta | None) -
     except Refusal:
         raise ValueError(f"An event's name must be able to stand in a URL, and {name!r} cannot.") from None
     (wait,) = await scope.wait(
-        [(Call("event", scope.step_key("event", name), name, None, expires_after=seconds), None)]
+        [(Call("event", scope.keys.of_step("event", name), name, None, expires_after=seconds), None)]
     )
     if "result" not in (answer := wait.answer or {}):
         raise TimeoutError(f"The event {name!r} did not arrive in time.")

@@ -7,7 +7,6 @@ from functools import partial
 from flue_workers.address import Address
 from flue_workers.app import App
 from flue_workers.coordination.rate_limit import RateLimit
-from flue_workers.engine.agent.turnstile import Turnstile
 from flue_workers.engine.attempt.claim_watch import ClaimWatch
 from flue_workers.engine.attempt.group_commit import GroupCommit
 from flue_workers.engine.attempt.history_cache import HistoryCache
@@ -66,7 +65,6 @@ class Runtime(Stores):
         self.retention = Retention(self, self.socket_census)
         self.search_indexer = SearchIndexer(self)
         self.models = Models()
-        self.turnstile = Turnstile()
         self.threads = TracedThreads(settings.slots + _SPARE_THREADS, "tool")
         self.rate_limits = {
             name: RateLimit(self.redis, name, rate) for name, rate in app.model_rate_limits.items()

@@ -39,6 +39,7 @@ class InstanceRow:
     title: str | None = None
     unlisted: bool = False
     keep_for: float | None = None
+    last_worker: str | None = None
 
     @property
     def address(self) -> Address:
@@ -121,6 +122,7 @@ class WorkerRow:
     id: str
     name: str
     slots: int
+    processes: int
     agents: frozenset[str]
     draining: bool
     started_at: float

@@ -75,6 +75,8 @@ instances = Table(
     # If set, the tree is deleted once it has been idle for this many seconds, which is at `expires_at`.
     Column("keep_for", Double),
     Column("expires_at", Double),
+    # The worker that ran its last reply, and may still have its history in memory.
+    Column("last_worker", Text),
     # The `active_at` that the search index has caught up with, and the last batch that it has read.
     Column("indexed_at", Double, nullable=False, server_default=text("0")),
     Column("indexed_batch", BigInteger, nullable=False, server_default=text("0")),
@@ -321,6 +323,7 @@ workers = Table(
     Column("id", Text, primary_key=True),
     _required("name", Text),
     _required("slots", Integer),
+    Column("processes", Integer, nullable=False, server_default=text("1")),
     _required("agents", Text),
     _required("draining", Boolean),
     _required("started_at", Double),

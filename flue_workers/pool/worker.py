@@ -74,7 +74,10 @@ class FlueWorker(AsyncioWorker):
         super().on_stopped()
 
     def _make_membership(self, runtime: Runtime) -> Membership:
-        slots = self.pool.num_processes * self.service.settings.slots
         return Membership(
-            runtime, worker_id=self.worker_id, name=self.hostname, slots=slots, agents=self._agents
+            runtime,
+            worker_id=self.worker_id,
+            name=self.hostname,
+            processes=self.pool.num_processes,
+            agents=self._agents,
         )

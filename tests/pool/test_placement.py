@@ -3,6 +3,7 @@ from collections import Counter
 from flue_workers.pool.asyncio_pool.child_handle import ChildHandle
 from flue_workers.pool.asyncio_pool.job import Lane
 from flue_workers.pool.asyncio_pool.placement import any_responsive, least_loaded
+from flue_workers.pool.asyncio_pool.turnstile import GROUP_SIZE
 from tests.pool.toy_worker import expect_exit
 
 
@@ -58,6 +59,25 @@ def test_unknown_and_malformed_messages_are_dropped(start_worker):
 
 def test_a_thousand_threads_can_wait_at_once(start_worker):
     assert start_worker().complete("threads", how="fill threads")
+
+
+def test_a_key_returns_to_its_child_unless_that_is_much_busier():
+    first, second = ChildHandle(Lane.WORK), ChildHandle(Lane.WORK)
+    first.ready = second.ready = True
+    first.unanswered_since = second.unanswered_since = None
+    second.jobs, second.recent_keys = dict.fromkeys("abc"), {"known": None}
+    assert least_loaded([first, second], 100, "known") is second
+    assert least_loaded([first, second], 100, "new") is first
+    second.jobs = dict.fromkeys("abcdefghi")
+    assert least_loaded([first, second], 100, "known") is first
+
+
+def test_a_child_with_a_group_still_to_start_gets_no_more():
+    child = ChildHandle(Lane.WORK)
+    child.ready, child.unanswered_since, child.unstarted = True, None, set(range(GROUP_SIZE))
+    assert least_loaded([child], 100) is None
+    child.unstarted.pop()
+    assert least_loaded([child], 100) is child
 
 
 def test_an_unresponsive_child_gets_no_work():

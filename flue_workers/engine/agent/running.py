@@ -52,7 +52,6 @@ async def run_agent(
     await reply.runtime.models.keep_open(agent)
     await reply.fill_attachments()
     async with deps_for(reply) as deps:
-        await reply.runtime.turnstile.pass_through()
         await _run(reply, agent, deps, history or reply.writer.memory.history(), resume)
 
 

@@ -1,4 +1,4 @@
-"""Shares free slots among tenants. Pure."""
+"""Shares what the workers can take among tenants. Pure."""
 
 import heapq
 import math
@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from flue_workers.ledger.rows import WorkerRow
+from flue_workers.ledger.submissions.capacity import Capacity
 from flue_workers.ledger.submissions.claims import Backlog, Load
 
 
@@ -20,14 +21,22 @@ def allot(
 ) -> dict[Backlog, list[str]]:
     """The workers to give each backlog's oldest submissions to.
 
-    Each slot goes to the tenant with the least running; on a tie, to the one served longest ago.
+    Each claim goes to the tenant with the least of what is scarce, be that slots or starts. On a tie, it goes
+    to the one served longest ago.
     """
-    by_worker, by_tenant, by_agent, callbacks = (Counter[str]() for _ in range(4))
+    workers = [each for each in workers if any(each.takes(backlog.agent) for backlog in backlogs)]
+    capacities = {each.id: Capacity(each.slots, each.processes) for each in workers}
+    running, starting, by_agent, callbacks = (Counter[str]() for _ in range(4))
     for load in loads:
-        by_worker[load.worker_id] += load.running
-        by_tenant[load.tenant] += load.running
+        if capacity := capacities.get(load.worker_id):
+            capacity.running += load.running
+            capacity.starting += load.starting
+        running[load.tenant] += load.running
+        starting[load.tenant] += load.starting
         by_agent[load.agent] += load.running
         callbacks[load.worker_id] += load.running if load.kind == "callback" else 0
+    # While slots are plentiful, a tenant with many long replies must not wait out another's burst.
+    held = running if any(each.free_slots <= each.free_starts for each in capacities.values()) else starting
     allotted: dict[Backlog, list[str]] = defaultdict(list)
 
     def place(backlog: Backlog) -> str | None:
@@ -35,33 +44,35 @@ def allot(
             by_agent[backlog.agent], agent_caps.get(backlog.agent)
         ):
             return None
-        free = [each for each in workers if each.takes(backlog.agent) and by_worker[each.id] < each.slots]
+        able = [each for each in workers if each.takes(backlog.agent) and capacities[each.id].is_open]
         if backlog.kind == "callback":
-            free = [each for each in free if callbacks[each.id] < callback_slots(each.slots)]
-        return min(free, key=lambda each: by_worker[each.id] / each.slots).id if free else None
+            able = [each for each in able if callbacks[each.id] < callback_slots(each.slots)]
+        return min(able, key=lambda each: capacities[each.id].load).id if able else None
 
     waiting: dict[str, list[Backlog]] = defaultdict(list)
     for backlog in sorted(backlogs, key=lambda each: each.oldest_at):
         waiting[backlog.tenant].append(backlog)
     tenants = [
-        (by_tenant[tenant], own[0].served_at, sum(each.size for each in own), tenant)
+        (held[tenant], own[0].served_at, sum(each.size for each in own), tenant)
         for tenant, own in waiting.items()
     ]
     heapq.heapify(tenants)
     while tenants and most:
-        running, served_at, size, tenant = heapq.heappop(tenants)
+        _, served_at, size, tenant = heapq.heappop(tenants)
         own = waiting[tenant]
         while own and (worker_id := place(own[0])) is None:
             own.pop(0)
-        if own and worker_id and not _is_full(running, tenant_cap):
+        if own and worker_id and not _is_full(running[tenant], tenant_cap):
             allotted[own[0]].append(worker_id)
-            by_worker[worker_id] += 1
+            capacities[worker_id].add_claim()
+            running[tenant] += 1
+            starting[tenant] += 1
             by_agent[own[0].agent] += 1
             callbacks[worker_id] += own[0].kind == "callback"
             most -= 1
             # A tenant's own agents take turns as well.
             own.append(own.pop(0))
-            heapq.heappush(tenants, (running + 1, served_at, size, tenant))
+            heapq.heappush(tenants, (held[tenant], served_at, size, tenant))
     return allotted
 
 

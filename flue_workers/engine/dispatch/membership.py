@@ -32,11 +32,14 @@ _CUT_OFF_AFTER = 8.0
 class Membership:
     """`report`, `revoke`, `drain` and `leave` may be called from any thread."""
 
-    def __init__(self, runtime: Runtime, *, worker_id: str, name: str, slots: int, agents: list[str]) -> None:
+    def __init__(
+        self, runtime: Runtime, *, worker_id: str, name: str, processes: int, agents: list[str]
+    ) -> None:
         self._runtime = runtime
         self._worker_id = worker_id
         self._name = name
-        self._slots = slots
+        self._processes = processes
+        self._slots = processes * runtime.settings.slots
         self._agents = agents
         self._interval = runtime.settings.lease / _HEARTBEATS_PER_LEASE
         self._loop = asyncio.get_running_loop()
@@ -114,6 +117,7 @@ class Membership:
             self._worker_id,
             name=self._name,
             slots=self._slots,
+            processes=self._processes,
             agents=self._agents,
             # Claims sent to a worker that cannot hear them would wait there until their deadlines.
             draining=self._is_draining or not self._has_broker,

@@ -1,6 +1,5 @@
 """Which workers admission may hand a claim to without waiting for a drive."""
 
-import random
 import time
 
 from flue_workers.definition import AgentDefinition
@@ -9,7 +8,6 @@ from flue_workers.ledger.cluster import workers
 from flue_workers.ledger.rows import WorkerRow
 
 _FRESH_FOR = 1.0
-_CHOICES = 2
 
 
 class Roster:
@@ -27,5 +25,4 @@ class Roster:
         if time.monotonic() >= self._stale_at:
             self._stale_at = time.monotonic() + _FRESH_FOR
             self._workers = await self._stores.read(workers.all_workers)
-        able = [worker.id for worker in self._workers if worker.takes(agent.name)]
-        return random.sample(able, min(len(able), _CHOICES))
+        return [worker.id for worker in self._workers if worker.takes(agent.name)]

@@ -8,7 +8,7 @@ from flue_workers.ledger.cluster import workers
 from flue_workers.ledger.db.query import NOW, Query
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.schema import deliveries, instances, schedules, submissions, waits
-from flue_workers.ledger.submissions import claims
+from flue_workers.ledger.submissions.capacity import ANY_READY
 
 Topic = Literal["waits", "postponed", "overdue", "undelivered", "schedules", "expired", "deliveries"]
 
@@ -39,7 +39,7 @@ _AGENDA = Query(
     select(
         *(exists().where(time <= NOW).label(topic) for topic, (_, time) in _TOPICS.items()),
         exists().where(~workers.IS_ALIVE).label("lapsed_workers"),
-        claims.ANY_READY.label("ready"),
+        ANY_READY.label("ready"),
     )
 )
 _DUE = {

@@ -15,7 +15,7 @@ _RENEWED = {"draining": bindparam("draining"), "alive_until": NOW + bindparam("l
 _HEARTBEAT = Query(
     lambda flavour: (
         flavour.insert(workers)
-        .values(**bound("id", "name", "slots", "agents"), started_at=NOW, **_RENEWED)
+        .values(**bound("id", "name", "slots", "processes", "agents"), started_at=NOW, **_RENEWED)
         .on_conflict_do_update(index_elements=["id"], set_=_RENEWED)
     )
 )
@@ -29,10 +29,25 @@ _FORGET = Query(
 
 
 def heartbeat(
-    tx: Transaction, worker_id: str, *, name: str, slots: int, agents: list[str], draining: bool, lease: float
+    tx: Transaction,
+    worker_id: str,
+    *,
+    name: str,
+    slots: int,
+    agents: list[str],
+    draining: bool,
+    lease: float,
+    processes: int = 1,
 ) -> None:
     tx.rows(
-        _HEARTBEAT, id=worker_id, name=name, slots=slots, agents=dumps(agents), draining=draining, lease=lease
+        _HEARTBEAT,
+        id=worker_id,
+        name=name,
+        slots=slots,
+        processes=processes,
+        agents=dumps(agents),
+        draining=draining,
+        lease=lease,
     )
 
 
@@ -42,6 +57,7 @@ def all_workers(tx: Transaction) -> list[WorkerRow]:
             id=row["id"],
             name=row["name"],
             slots=row["slots"],
+            processes=row["processes"],
             agents=frozenset(loads(row["agents"])),
             draining=bool(row["draining"]),
             started_at=row["started_at"],

@@ -24,6 +24,7 @@ from flue_workers.ledger.instances.ownership import ANYONE, Requester
 from flue_workers.ledger.rows import InstanceRow, SubmissionRow
 from flue_workers.ledger.schema import submissions
 from flue_workers.ledger.submissions import budgets, claims, settling
+from flue_workers.ledger.submissions.capacity import OpenWorkers, Shortlist
 from flue_workers.ledger.submissions.submissions import IS_MESSAGE, IS_QUEUED, IS_READY
 from flue_workers.settings import Settings
 
@@ -162,7 +163,11 @@ def _admit(tx: Transaction, arrivals: list[_Arrival], limits: Settings) -> list[
     uids = [each.instance.uid for each in existing]
     earlier = _earlier_uses_of_keys(tx, existing)
     offsets = dict(zip(uids, stream.heads(tx, uids), strict=True)) if uids else {}
-    slots = claims.FreeSlots(tx, (worker for each in arrivals for worker in each.request.candidates))
+    shortlists = {
+        instance.uid: Shortlist.of(request.candidates, instance.last_worker)
+        for instance, request, _ in arrivals
+    }
+    open_workers = OpenWorkers(tx, shortlists.values())
     backlogs: dict[str, int] = {}
 
     def admit_one(instance: InstanceRow, request: AdmitRequest, created: bool) -> Admitted:
@@ -181,7 +186,7 @@ def _admit(tx: Transaction, arrivals: list[_Arrival], limits: Settings) -> list[
         _apply_busy_policy(tx, instance, request)
         if instance.unsettled - 1 >= limits.max_queued_per_instance:
             raise refusals.queue_full("This conversation", limits.max_queued_per_instance)
-        worker_id = None if instance.unsettled else slots.take(request.candidates)
+        worker_id = None if instance.unsettled else open_workers.take(shortlists[instance.uid])
         if worker_id is None:
             if (tenant := instance.tenant) not in backlogs:
                 backlogs[tenant] = tx.rows(_BACKLOG, tenant=tenant)[0]["count"]

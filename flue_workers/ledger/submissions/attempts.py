@@ -11,10 +11,11 @@ from flue_workers.conversation.timeline import Attempt
 from flue_workers.ledger import schema, stream
 from flue_workers.ledger.db.query import Query, bound
 from flue_workers.ledger.db.transaction import Row, Transaction
-from flue_workers.ledger.effects import ClaimEnded
+from flue_workers.ledger.effects import ClaimEnded, DriveDue
 from flue_workers.ledger.rows import Claim, InstanceRow, SubmissionRow
 from flue_workers.ledger.schema import attempts, schedules, workers
 from flue_workers.ledger.submissions import fence, submissions
+from flue_workers.ledger.submissions.capacity import ANY_READY
 from flue_workers.ledger.submissions.submissions import WITH_INSTANCE
 
 
@@ -67,6 +68,7 @@ _LOCK_FOR_START = fence.locking(
         stream.LAST_NUMBER,
         select(workers.c.name).where(workers.c.id == _of.worker_id).scalar_subquery().label("worker_name"),
         _IS_CANCELLED.label("is_cancelled"),
+        ANY_READY.label("any_ready"),
     )
 )
 _JOINED = Query(
@@ -87,6 +89,8 @@ _END = Query(
 def start_many(tx: Transaction, requests: Sequence[StartRequest]) -> list[Started | None]:
     """Take up claims. Of all the deliveries of a claim's task, only the first to get here may."""
     found = tx.rows(_LOCK_FOR_START, **fence.parameters([each.claim for each in requests]))
+    if found and found[0]["any_ready"]:
+        tx.effects.append(DriveDue())  # The worker can now be given more to start.
     rows = {(row["id"], row["fence"]): row for row in found}
     results = [
         _start(tx, row, each) if (row := rows.pop((each.claim.submission, each.claim.fence), None)) else None

@@ -1,19 +1,19 @@
-"""Giving ready submissions to workers that have a free slot."""
+"""Giving ready submissions to workers."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, exists, func, select
+from sqlalchemy import bindparam, func, select
 
-from flue_workers.ledger.cluster.workers import IS_ALIVE
-from flue_workers.ledger.db.query import NOW, Query, bound, constant
+from flue_workers.ledger.db.query import NOW, Query, bound
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import AttemptDue
 from flue_workers.ledger.rows import InstanceRow, Kind, SubmissionRow
 from flue_workers.ledger.schema import submissions as table
-from flue_workers.ledger.schema import tenant_turns, workers
+from flue_workers.ledger.schema import tenant_turns
 from flue_workers.ledger.submissions import submissions
-from flue_workers.ledger.submissions.submissions import IS_READY, IS_RUNNING, WITH_INSTANCE
+from flue_workers.ledger.submissions.capacity import STARTING
+from flue_workers.ledger.submissions.submissions import IS_READY, IS_RUNNING, WITH_INSTANCE, Locked
 
 RESEND_AFTER = 1.0
 _CLAIM_LOCK = 0x666C7566
@@ -37,18 +37,9 @@ class Load(NamedTuple):
     agent: str
     kind: Kind
     running: int
+    starting: int
 
 
-_ready = table.alias("ready")
-ANY_READY = exists().where(_ready.c.status == constant("ready"))
-# A worker's agents are a JSON list, and an agent's name holds no quote.
-_READY_FOR_WORKER = ANY_READY.where(workers.c.agents.like(constant('%"') + _ready.c.agent + constant('"%')))
-_RUNNING_ON_WORKER = select(func.count()).where(table.c.worker_id == workers.c.id, IS_RUNNING)
-_OPEN_WORKERS = Query(
-    lambda flavour: select(
-        workers.c.id, workers.c.slots, _RUNNING_ON_WORKER.scalar_subquery().label("running")
-    ).where(flavour.among(workers.c.id, "ids"), IS_ALIVE, ~workers.c.draining, ~_READY_FOR_WORKER)
-)
 _LOCK_CLAIMING = Query(select(func.pg_try_advisory_xact_lock(_CLAIM_LOCK).label("is_ours")))
 _SERVED_AT = select(tenant_turns.c.served_at).where(tenant_turns.c.tenant == table.c.tenant).scalar_subquery()
 _BACKLOG = (table.c.tenant, table.c.agent, table.c.kind)
@@ -59,7 +50,7 @@ _BACKLOGS = Query(
     .group_by(*_BACKLOG)
 )
 _LOADS = Query(
-    select(table.c.worker_id, *_BACKLOG, func.count().label("running"))
+    select(table.c.worker_id, *_BACKLOG, func.count().label("running"), STARTING.label("starting"))
     .where(IS_RUNNING)
     .group_by(table.c.worker_id, *_BACKLOG)
 )
@@ -77,27 +68,6 @@ _SERVED = Query(
         .on_conflict_do_update(index_elements=["tenant"], set_={"served_at": NOW})
     )
 )
-
-
-class FreeSlots:
-    """Where admission may put a claim at once: on workers for which no older work is waiting.
-
-    Admissions that race may overfill a worker by a few claims, which then wait inside it.
-    """
-
-    def __init__(self, tx: Transaction, worker_ids: Iterable[str]) -> None:
-        ids = list(set(worker_ids))
-        rows = tx.rows(_OPEN_WORKERS, ids=ids) if ids else []
-        self._slots = {row["id"]: row["slots"] for row in rows}
-        self._running = {row["id"]: row["running"] for row in rows}
-
-    def take(self, candidates: Sequence[str]) -> str | None:
-        """The least busy candidate that has a free slot."""
-        free = [each for each in candidates if self._running.get(each, 0) < self._slots.get(each, 0)]
-        chosen = min(free, key=lambda each: self._running[each] / self._slots[each], default=None)
-        if chosen is not None:
-            self._running[chosen] += 1
-        return chosen
 
 
 def claimed_by(tx: Transaction, submission: SubmissionRow, worker_id: str) -> dict[str, Any]:
@@ -142,17 +112,23 @@ def loads(tx: Transaction) -> list[Load]:
 
 def claim_oldest(tx: Transaction, allotted: Mapping[Backlog, list[str]]) -> int:
     """Give one of each backlog's oldest submissions to each of its workers. Returns how many it gave."""
-    pairs = [
-        pair
-        for backlog, worker_ids in allotted.items()
-        for pair in zip(
-            tx.rows(_LOCK_OLDEST, **backlog._asdict(), most=len(worker_ids)), worker_ids, strict=False
-        )
-    ]
-    for row, worker_id in pairs:
-        instance, submission = submissions.locked_row(tx, row)
+    pairs = []
+    for backlog, worker_ids in allotted.items():
+        rows = tx.rows(_LOCK_OLDEST, **backlog._asdict(), most=len(worker_ids))
+        pairs += _paired([submissions.locked_row(tx, row) for row in rows], worker_ids)
+    for (instance, submission), worker_id in pairs:
         submissions.save(tx, submission, **claimed_by(tx, submission, worker_id))
         send(tx, instance, submission)
     for tenant in {backlog.tenant for backlog in allotted}:
         tx.change(tenant_turns, _SERVED, tenant=tenant)
     return len(pairs)
+
+
+def _paired(oldest: list[Locked], worker_ids: list[str]) -> list[tuple[Locked, str]]:
+    """Each with the worker that ran its conversation's last reply, as far as the allotment allows."""
+    left, chosen = list(worker_ids), {}
+    for instance, submission in oldest:
+        if instance.last_worker is not None and instance.last_worker in left:
+            left.remove(instance.last_worker)
+            chosen[submission.id] = instance.last_worker
+    return [(each, chosen.get(each.submission.id) or left.pop(0)) for each in oldest]

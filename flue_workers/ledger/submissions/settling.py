@@ -17,6 +17,7 @@ from flue_workers.ledger.effects import DriveDue, Settled, StopDue
 from flue_workers.ledger.instances import instances, schedules
 from flue_workers.ledger.rows import Claim, InstanceRow, SubmissionRow
 from flue_workers.ledger.submissions import attempts, budgets, claims, fence, submissions, usage
+from flue_workers.ledger.submissions.capacity import ANY_READY
 from flue_workers.ledger.submissions.submissions import WITH_INSTANCE, Locked
 from flue_workers.ledger.waits import waits
 
@@ -50,7 +51,7 @@ class Queue(NamedTuple):
     submissions: list[SubmissionRow]
 
 
-_LOCK_FOR_FINISH = fence.locking(WITH_INSTANCE.add_columns(claims.ANY_READY.label("any_ready")))
+_LOCK_FOR_FINISH = fence.locking(WITH_INSTANCE.add_columns(ANY_READY.label("any_ready")))
 
 
 def first_in_queue(tx: Transaction, submission: SubmissionRow) -> dict[str, object]:
@@ -187,7 +188,7 @@ def abort_at(tx: Transaction, address: Address, submission_id: str | None = None
 def _settle_messages(tx: Transaction, queue: Queue, settlement: Settlement, tail: Tail) -> None:
     """Settle the first with those that joined it and any aborted ones behind, then promote the next."""
     instance, (first, *behind) = queue
-    answered_by = first.id if tail.has_reply else None
+    answered_by, last_worker = first.id if tail.has_reply else None, first.worker_id
     batch = tail.batch + Batch(notes=[closing.closed_note(settlement)])
 
     def settle(submission: SubmissionRow, how: Settlement, answered_by: str | None, spent: Usage) -> None:
@@ -209,7 +210,7 @@ def _settle_messages(tx: Transaction, queue: Queue, settlement: Settlement, tail
             tx.effects.append(DriveDue())
             break
     stream.append_locked(tx, instance.uid, batch, tail.number)
-    instances.save(tx, instance, settled_seq=instance.settled_seq)
+    instances.save(tx, instance, settled_seq=instance.settled_seq, last_worker=last_worker)
 
 
 def _stored_tail(tx: Transaction, submission: SubmissionRow) -> Tail:

@@ -14,6 +14,7 @@ from flue_workers.pool.asyncio_pool.zygote import Process, Zygote
 
 CLOSING_SECONDS = 3
 BLOCKED_SECONDS = 2
+REMEMBERED_KEYS = 2000
 
 
 class ChildHandle:
@@ -22,6 +23,9 @@ class ChildHandle:
         self.attached = attached
         """Set for a process that the pool did not fork. It is never judged by its silence."""
         self.jobs: dict[str, Job] = {}
+        self.unstarted: set[str] = set()
+        self.recent_keys: dict[str, None] = {}
+        """The affinity keys of the jobs that it was given last, oldest first."""
         self.ready = False
         self.retired = False
         """It gets no new jobs, and is stopped once it has none."""
@@ -66,6 +70,14 @@ class ChildHandle:
         with suppress(psutil.Error):
             return int(psutil.Process(self.pid).memory_info().rss) if self.pid else 0
         return 0
+
+    def add(self, job: Job) -> None:
+        self.jobs[job.id] = job
+        self.unstarted.add(job.id)
+        if key := job.affinity_key:
+            self.recent_keys[key] = None
+            if len(self.recent_keys) > REMEMBERED_KEYS:
+                del self.recent_keys[next(iter(self.recent_keys))]
 
     def ask(self, message: Run | Command) -> None:
         """Send something that a healthy loop answers at once."""

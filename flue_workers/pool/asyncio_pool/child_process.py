@@ -29,6 +29,7 @@ from flue_workers.pool.asyncio_pool.messages import (
     receive,
     send_now,
 )
+from flue_workers.pool.asyncio_pool.turnstile import Turnstile
 from flue_workers.pool.asyncio_pool.zygote_process import GROUP_SIGNALS, exit_now
 
 MIN_THREADS = 1000
@@ -56,6 +57,7 @@ class ChildProcess:
         }
         self._sending = threading.Lock()
         self._jobs: set[asyncio.Task[None]] = set()
+        self._turnstile = Turnstile()
 
     def run(self, parent: socket.socket, lane: Lane) -> None:
         """Returns when the parent says to stop, or has gone."""
@@ -96,6 +98,7 @@ class ChildProcess:
                     return
 
     async def _run_job(self, run: Run) -> None:
+        await self._turnstile.pass_through()
         if time.monotonic() > run.start_by:
             self.send(Notice.PONG)
             return

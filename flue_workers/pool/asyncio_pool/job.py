@@ -61,6 +61,11 @@ class Job:
         kwargs: Mapping[str, Any] = self.request["kwargs"]
         return kwargs
 
+    @property
+    def affinity_key(self) -> str | None:
+        """Jobs with the same one are best run by the same child, which may have cached what they need."""
+        return str(self.kwargs["instance"]) if "instance" in self.kwargs else None
+
     def terminate(self, signal: int) -> None:
         """Celery calls this once it has announced the job as revoked. No signal is sent."""
         self.terminated = True

@@ -106,7 +106,7 @@ class Supervisor:
                 continue
             if lane in self._wanted:
                 self._resize(lane)
-            while waiting and (chosen := self._choose_child(lane)):
+            while waiting and (chosen := self._choose_child(waiting[0])):
                 self._place(waiting.popleft(), chosen)
         if not self.children and len(self._closed_lanes) == len(Lane):
             self._stopped.set()
@@ -134,20 +134,22 @@ class Supervisor:
     def _in_service(self, lane: Lane) -> list[ChildHandle]:
         return [child for child in self.children if child.lane is lane and child.in_service]
 
-    def _choose_child(self, lane: Lane) -> ChildHandle | None:
-        children = self._in_service(lane)
-        match lane:
+    def _choose_child(self, job: Job) -> ChildHandle | None:
+        children = self._in_service(job.lane)
+        match job.lane:
             case Lane.WORK:
-                return placement.least_loaded(children, self._config.slots)
+                return placement.least_loaded(children, self._config.slots, job.affinity_key)
             case Lane.CONTROL:
                 return placement.least_loaded(children, float("inf"))
             case Lane.QUARANTINE if len(children) < self._config.max_quarantined:
-                return self._spawn(lane)
+                return self._spawn(job.lane)
             case Lane.QUARANTINE:
                 return placement.any_responsive(children)
 
     def _place(self, job: Job, child: ChildHandle) -> None:
-        child.jobs[job.id] = job
+        for other in self.children:
+            other.recent_keys.pop(job.affinity_key or "", None)
+        child.add(job)
         soft_deadline = time.monotonic() + job.soft_limit if job.soft_limit else None
         may_be_slow = child.attached or not child.ready
         job.start_by = float("inf") if may_be_slow else time.monotonic() + job.start_timeout
@@ -157,6 +159,7 @@ class Supervisor:
 
     def _take(self, job_id: str, child: ChildHandle) -> Job:
         job = child.jobs.pop(job_id)
+        child.unstarted.discard(job_id)
         if job.hard_timer:
             job.hard_timer.cancel()
         return job
@@ -214,6 +217,7 @@ class Supervisor:
                 self._retire_for_unstoppable_code(child)
             case Started(job_id) if job_id in child.jobs:
                 child.jobs[job_id].started = True
+                child.unstarted.discard(job_id)
                 self._listener.job_started(child.jobs[job_id], child.pid)
             case Returned(job_id) if job_id in child.jobs:
                 self._listener.job_returned(self._take(job_id, child), message)

@@ -23,6 +23,7 @@ def upgrade() -> None:
     _add_budgets()
     _add_reporting()
     _add_search()
+    _add_placement()
 
 
 def _index(name: str, table: str, *columns: str, where: str, unique: bool = False) -> None:
@@ -121,6 +122,11 @@ def _resume_firing(schedule: sa.RowMapping) -> None:
             for key, value in json.loads(schedule["steps"]).items()
         ],
     )
+
+
+def _add_placement() -> None:
+    _add("flue_workers", sa.Integer(), "processes", default=sa.text("1"))
+    _add("flue_instances", sa.Text(), "last_worker")
 
 
 def _add_users() -> None:

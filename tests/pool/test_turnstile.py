@@ -3,7 +3,7 @@
 import asyncio
 from itertools import count, groupby
 
-from flue_workers.engine.agent.turnstile import Turnstile
+from flue_workers.pool.asyncio_pool.turnstile import Turnstile
 
 
 async def test_a_burst_starts_in_groups_while_other_work_goes_on():

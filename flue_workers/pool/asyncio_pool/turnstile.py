@@ -1,10 +1,10 @@
-"""Starts a burst of agent runs a few at a time."""
+"""Starts a burst of jobs a few at a time."""
 
 import asyncio
 from contextvars import Context
 
-_GROUP_SIZE = 16
-#: Roughly how often a run yields to the event loop before it has sent its first request.
+GROUP_SIZE = 16
+#: Roughly how often an agent's run yields to the event loop before it has sent its first request.
 _ITERATIONS_PER_START = 100
 
 
@@ -28,9 +28,9 @@ class Turnstile:
     async def _admit_groups(self) -> None:
         try:
             while self._waiting:
-                for admitted in self._waiting[:_GROUP_SIZE]:
+                for admitted in self._waiting[:GROUP_SIZE]:
                     admitted.set()
-                del self._waiting[:_GROUP_SIZE]
+                del self._waiting[:GROUP_SIZE]
                 for _ in range(_ITERATIONS_PER_START):
                     await asyncio.sleep(0)
         finally:

@@ -62,4 +62,5 @@ def main() -> None:
         report.draw(runs, options.chart)
 
 
-main()
+if __name__ == "__main__":
+    main()

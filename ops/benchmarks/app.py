@@ -16,6 +16,12 @@ def tenant_from_header(connection: HTTPConnection) -> Principal:
     return Principal(tenant=connection.headers.get("Tenant", "default"))
 
 
+app.agent("manager", probe, parents=["director", "thrifty-director"], delegates=["helper"])
+app.agent("helper", probe, parents=["manager"])
+app.agent("director", probe, delegates=["manager"])
+app.agent("thrifty-director", probe, delegates=["manager"], max_tokens=10**9)
+
+
 @app.workflow("steps")
 async def steps(me: Instance, count: int) -> int:
     total = 0

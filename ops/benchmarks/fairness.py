@@ -1,6 +1,7 @@
 """How long a tenant waits for its first token while another tenant fills the cluster."""
 
 import asyncio
+import json
 import time
 from collections.abc import Iterator
 
@@ -12,6 +13,7 @@ from ops.benchmarks.systems import FULL_APP, Bench, System
 from tests.support import query
 
 BURST = 3000
+FAN_OUT = 32
 CALLBACKS, CALLBACK_SECONDS = 4500, 40
 SCHEDULES = 2000
 #: The time that is allowed for setting each schedule, before they all fall due.
@@ -28,6 +30,37 @@ def burst(bench: Bench) -> Iterator[Json]:
 
     with bench.ours(app=FULL_APP) as system:
         yield asyncio.run(measure(system))
+
+
+def delegation(bench: Bench) -> Iterator[Json]:
+    """A model delegates to 32 children, which each delegate to 32. The same number of messages compares."""
+    size = 1 + FAN_OUT + FAN_OUT**2
+    tree = _delegating("manager", _delegating("helper", "tokens=3"))
+    loads = {
+        "messages": (size, "tokens=3", "probe"),
+        "delegation": (1, tree, "director"),
+        "delegation with a budget": (1, tree, "thrifty-director"),
+    }
+
+    async def measure(system: System, count: int, text: str, agent: str) -> Json:
+        await bulk.complete(system, 64, "tokens=3")
+        flood = asyncio.create_task(bulk.complete(system, count, text, "busy", agent))
+        return await _other_tenant(system, flood)
+
+    for way, load in loads.items():
+        with bench.ours(app=FULL_APP) as system:
+            figures = asyncio.run(measure(system, *load))
+            of_busy = "FROM flue_submissions WHERE tenant = 'busy'"
+            if bulk.value(system, f"SELECT count(*) {of_busy}") != size:
+                raise SystemExit(f"The {way} did not make {size} submissions.")
+            seconds = bulk.value(system, f"SELECT max(settled_at) - min(admitted_at) {of_busy}")
+            yield {"way": way, "seconds": round(seconds, 1)} | figures
+
+
+def _delegating(agent: str, task: str) -> str:
+    # A space would end the script's directive.
+    arguments = json.dumps({"agent": agent, "task": task}, separators=(",", ":")).replace(" ", r"\u0020")
+    return f"tool=delegate:{arguments} " * FAN_OUT
 
 
 def callbacks(bench: Bench) -> Iterator[Json]:
@@ -86,4 +119,4 @@ async def _other_tenant(system: System, load: asyncio.Task[None]) -> Json:
     return {"count": len(client.turns), "ok": len(right), "first_token_ms": first_tokens}
 
 
-BENCHMARKS = {"burst": burst, "callbacks": callbacks, "schedules": schedules}
+BENCHMARKS = {"burst": burst, "delegation": delegation, "callbacks": callbacks, "schedules": schedules}

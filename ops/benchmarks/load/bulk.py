@@ -60,6 +60,8 @@ async def until_completed(system: System) -> None:
         raise SystemExit("Some submissions did not complete.")
 
 
-async def complete(system: System, count: int, text: str, tenant: str = "default") -> None:
-    await send(system, count, message(text), tenant=tenant)
+async def complete(
+    system: System, count: int, text: str, tenant: str = "default", agent: str = "probe"
+) -> None:
+    await send(system, count, message(text), agent, tenant)
     await until_completed(system)

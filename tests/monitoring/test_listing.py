@@ -90,7 +90,9 @@ async def found(ledger, text, **filters):
     return await listed(ledger, listing.list_instances, "name", search=text, **filters)
 
 
-async def test_search_finds_words_whatever_their_case_accents_or_script(ledger):
+@pytest.mark.parametrize("uses_index", [True, False])
+async def test_search_finds_words_whatever_their_case_accents_or_script(ledger, monkeypatch, uses_index):
+    monkeypatch.setattr(listing, "_are_rare", lambda *_: uses_index)
     bodies = {
         "a b": "100% SURE_thing",
         "café": 'ÉMILE says "grüß"\nnow',
@@ -129,7 +131,10 @@ async def test_search_finds_words_whatever_their_case_accents_or_script(ledger):
     assert by_id == ["é" * 200]
 
 
-async def test_search_follows_a_conversation_as_it_grows_and_forgets_it_once_deleted(ledger, database_url):
+async def test_search_follows_a_conversation_as_it_grows_and_forgets_it_once_deleted(
+    ledger, database_url, monkeypatch
+):
+    monkeypatch.setattr(listing, "_are_rare", lambda *_: True)
     first = await admit(ledger, "ada", "kettle")
     asked = input_batch(first.submission_id, Message("kettle").stored()).chunks
     await append(ledger, first.uid, *asked, chunks.message_started("m", first.submission_id))

@@ -1,12 +1,15 @@
 """What the operator reads does not grow with the history. Rows are counted, since times would be noise."""
 
+import math
+
 from sqlalchemy import text
 
 from flue_workers.engine.monitoring import overview
 from flue_workers.ledger import migrations, search
+from flue_workers.ledger.db import postgresql_connector
 from flue_workers.ledger.db.connect import open_database
 from flue_workers.ledger.db.query import Query
-from flue_workers.ledger.instances import expiry
+from flue_workers.ledger.instances import expiry, instances
 from flue_workers.ledger.reports import activity, listing, tenants
 from flue_workers.ledger.reports.listing import Filters
 from flue_workers.ledger.submissions import failures
@@ -44,6 +47,8 @@ FILTERS = [
     {"agent": "absent"},
     {"search": "absent"},
     {"search": "order777"},
+    {"search": "hi"},
+    {"search": "hi", "agent": "absent"},
     {"status": "queued"},
     {"status": "running"},
     {"outcome": "failed"},
@@ -51,8 +56,34 @@ FILTERS = [
 ]
 
 
+def rows_read(tx, verb, *arguments):
+    before = tx.rows(ROWS_READ)[0]["total"]
+    for _ in range(RUNS):
+        verb(tx, *arguments)
+    return (tx.rows(ROWS_READ)[0]["total"] - before) / RUNS
+
+
+async def test_a_plan_that_was_made_for_an_empty_table_does_not_last(postgres_url, monkeypatch):
+    ledger = open_database(postgres_url, connections=1)
+    await migrations.migrate(ledger)
+    query(postgres_url, "VACUUM ANALYZE")
+
+    def cost():
+        return ledger.write(lambda tx: rows_read(tx, instances.get, "absent"))
+
+    try:
+        monkeypatch.setattr(postgresql_connector, "_PLAN_LIFETIME", math.inf)
+        await cost()
+        query(postgres_url, INSTANCES.format(rows=1000))
+        monkeypatch.setattr(postgresql_connector, "_PLAN_LIFETIME", 0)
+        assert [await cost(), await cost()] == [1000, 0]
+    finally:
+        await ledger.close()
+
+
 async def test_no_list_overview_or_sweep_reads_the_whole_history(postgres_url, monkeypatch):
     monkeypatch.setattr(listing, "SCAN_LIMIT", SCAN_LIMIT)
+    monkeypatch.setattr(listing, "SAMPLE", SCAN_LIMIT // 5)
     monkeypatch.setattr(overview, "MOST_SUBMISSIONS", SCAN_LIMIT)
     ledger = open_database(postgres_url, connections=1)
     await migrations.migrate(ledger)
@@ -79,12 +110,6 @@ async def test_no_list_overview_or_sweep_reads_the_whole_history(postgres_url, m
                 for each in FILTERS
                 for at in (None, cursor)
             ]
-
-    def rows_read(tx, verb, *arguments):
-        before = tx.rows(ROWS_READ)[0]["total"]
-        for _ in range(RUNS):
-            verb(tx, *arguments)
-        return (tx.rows(ROWS_READ)[0]["total"] - before) / RUNS
 
     try:
         costs = [(await ledger.write(lambda tx, read=read: rows_read(tx, *read)), read) for read in reads]

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from sqlalchemy import Column, bindparam, exists, func, select
 
 from flue_workers.ledger.cluster import workers
-from flue_workers.ledger.db.query import NOW, Query
+from flue_workers.ledger.db.query import NOW, Query, any_row
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.schema import deliveries, instances, schedules, submissions, waits
 from flue_workers.ledger.submissions.capacity import ANY_READY
@@ -37,7 +37,7 @@ _TOPICS: dict[Topic, tuple[Column[str], Column[float]]] = {
 }
 _AGENDA = Query(
     select(
-        *(exists().where(time <= NOW).label(topic) for topic, (_, time) in _TOPICS.items()),
+        *(any_row(time, time <= NOW).label(topic) for topic, (_, time) in _TOPICS.items()),
         exists().where(~workers.IS_ALIVE).label("lapsed_workers"),
         ANY_READY.label("ready"),
     )

@@ -11,6 +11,8 @@ from flue_workers.errors import SetupError
 from flue_workers.ledger.db.postgresql_url import CONNECT_TIMEOUT, PostgreSQLURL
 
 _CACHED_STATEMENTS = 256
+#: Seconds of a connection's use.
+_PLAN_LIFETIME = 2.0
 
 
 class Connection(asyncpg.Connection):
@@ -20,6 +22,20 @@ class Connection(asyncpg.Connection):
         super().__init__(protocol, transport, *args)
         self.socket = transport.get_extra_info("socket")
         self.opened_at = time.monotonic()
+        self._used_for = 0.0
+
+    def count_use(self, seconds: float) -> None:
+        self._used_for += seconds
+
+    async def discard_old_plans(self) -> None:
+        """The server keeps a plan until its table is next analysed, however much that has grown meanwhile.
+
+        A plan made for an empty table scans all of it, which makes a burst quadratic. Counting time in use
+        bounds both what such a plan can waste and the share of time that goes into planning again.
+        """
+        if self._used_for >= _PLAN_LIFETIME:
+            self._used_for = 0
+            await self.execute("DISCARD PLANS")
 
 
 class Connector:

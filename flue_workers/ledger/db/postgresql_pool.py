@@ -44,7 +44,8 @@ class Pool:
         """Rolls back whatever the block leaves unfinished."""
         pool = self._pool or await self._open()
         connection = await self._acquire(pool)
-        opened_at = connection.opened_at
+        # Taken now, because the pool cuts this proxy off from a connection that closes.
+        opened_at, count_use, began = connection.opened_at, connection.count_use, time.monotonic()
         try:
             yield connection
         except CONNECTION_ERRORS as error:
@@ -64,6 +65,7 @@ class Pool:
             _terminate(connection)
             raise
         finally:
+            count_use(time.monotonic() - began)
             with suppress(*CONNECTION_ERRORS):
                 await pool.release(connection, timeout=CONNECT_TIMEOUT)
 
@@ -90,7 +92,7 @@ class Pool:
             min_size=0,
             max_size=self._size,
             max_inactive_connection_lifetime=_IDLE_LIFETIME,
-            reset=_keep_session,
+            reset=_reset,
         )
         return self._pool
 
@@ -118,5 +120,6 @@ def _terminate(connection: Any) -> None:
         connection.terminate()
 
 
-async def _keep_session(connection: object) -> None:
-    """The pool's own reset would cost a round trip, and there is nothing to reset."""
+async def _reset(connection: Any) -> None:
+    """The pool's own reset would cost a round trip each time, to clear state that no verb leaves."""
+    await connection.discard_old_plans()

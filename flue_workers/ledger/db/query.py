@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ARRAY,
+    Boolean,
     ClauseElement,
     ColumnElement,
     Dialect,
@@ -15,6 +16,7 @@ from sqlalchemy import (
     any_,
     bindparam,
     cast,
+    false,
     func,
     literal_column,
     select,
@@ -32,6 +34,22 @@ NOW = func.flue_now(type_=Double)
 def constant(value: str) -> ColumnElement[str]:
     """A literal in the SQL itself: planners match partial indexes to literals, not to parameters."""
     return literal_column(f"'{value}'", Text)
+
+
+def unindexed(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    """A condition that only filters rows found some other way, since the planner cannot see into it.
+
+    A partial index of unfinished work looks empty in the statistics, so scanning all of it looks free.
+    """
+    return func.coalesce(condition, false(), type_=Boolean)
+
+
+def any_row(column: ColumnElement[Any], *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Like EXISTS, but always one look into the index that has `column`.
+
+    For EXISTS the planner scans the table if it expects an early match, and then reads it all if none comes.
+    """
+    return select(func.min(column)).where(*conditions).scalar_subquery().is_not(None)
 
 
 def bound(*names: str) -> dict[str, Any]:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Column, bindparam, exists, select
+from sqlalchemy import Column, bindparam, select
 
-from flue_workers.ledger.db.query import NOW, Query, constant
+from flue_workers.ledger.db.query import NOW, Query, any_row, constant
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import deletion
 from flue_workers.ledger.instances.deletion import SUBTREE
@@ -36,9 +36,14 @@ _OLD_TURNS = _delete_older(tenant_turns.c.tenant, tenant_turns.c.served_at)
 _IS_IN_USE = (
     (_of.active_at > NOW - bindparam("age"))
     | (_of.admitted_seq > _of.settled_seq)
-    | exists().where(schedules.c.instance_uid == _of.uid)
+    | any_row(schedules.c.instance_uid, schedules.c.instance_uid == _of.uid)
     # A callback can outlive its schedule.
-    | exists().where(_runs.instance_uid == _of.uid, _runs.seq.is_(None), _runs.status != constant("settled"))
+    | any_row(
+        _runs.instance_uid,
+        _runs.instance_uid == _of.uid,
+        _runs.seq.is_(None),
+        _runs.status != constant("settled"),
+    )
 )
 _WALK = Query(
     select(_of.uid, _of.created_at, (_of.parent_uid.is_(None) & ~_IS_IN_USE).label("is_idle_root"))

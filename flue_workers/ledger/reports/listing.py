@@ -1,7 +1,8 @@
 """Lists of instances by activity, of submissions by admission, and of open requests by age.
 
 Each list scans an index from a cursor. A filter that no index serves is checked on a bounded number
-of rows, so a page may be short or empty and still have a next one. A search costs what its matches do.
+of rows, so a page may be short or empty and still have a next one. A search for common words is such a
+filter. One for rare words uses the full-text index, and costs what its matches do.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,14 +10,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from sqlalchemy import ClauseElement, ColumnElement, Select, and_, bindparam, select, true, union
+from sqlalchemy import ClauseElement, ColumnElement, Select, Text, and_, bindparam, select, true, union
 
 from flue_workers.address import Address
 from flue_workers.conversation.encoding import Json, present
 from flue_workers.conversation.waits import Wait
 from flue_workers.conversation.words import words_in
 from flue_workers.ledger import search
-from flue_workers.ledger.db.query import Flavour, Query, constant
+from flue_workers.ledger.db.query import Flavour, Query, any_row, constant
 from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.reports import summaries
 from flue_workers.ledger.reports.activity import NEEDS_A_PERSON
@@ -30,6 +31,8 @@ from flue_workers.ledger.waits import waits
 
 #: The most rows that one page examines, beyond its own length.
 SCAN_LIMIT = 5000
+#: The rows that a search tries first, to learn whether its words are common.
+SAMPLE = 500
 #: A cursor is the values of a sort key, joined by this.
 _SEPARATOR = "-"
 #: What `list_instances` takes as a cursor.
@@ -131,6 +134,8 @@ def _instance_scan(shape: _Shape, flavour: Flavour) -> _Scan:
         residual.append(of.parent_uid.is_(None))
     if "words" in shape.given:
         indexed.append(of.uid.in_(select(search_table.c.instance_uid).where(search.matches(flavour))))
+    if "prefixes" in shape.given:
+        residual.append(_has_words(flavour, of.uid))
     return _Scan(summaries.INSTANCES, {"active_at": of.active_at, "id": of.uid}, of.tenant, indexed, residual)
 
 
@@ -150,7 +155,18 @@ def _submission_scan(shape: _Shape, flavour: Flavour) -> _Scan:
         (indexed if shape.outcome == "failed" else residual).append(of.outcome == constant(shape.outcome))
     if "words" in shape.given:
         indexed.append(of.id.in_(_found_submissions(flavour)))
+    if "prefixes" in shape.given:
+        is_source = search_table.c.source.in_([of.id, constant(search.NAME_SOURCE)])
+        residual.append(_has_words(flavour, of.instance_uid, is_source))
     return _Scan(summaries.SUBMISSIONS, {"id": of.id}, of.tenant, indexed, residual)
+
+
+def _has_words(flavour: Flavour, uid: ColumnElement[str], *conditions: Condition) -> Condition:
+    """What `search.matches` says of an instance's rows, but from reading them."""
+    wanted, own = flavour.given(prefixes=Text), search_table.c
+    begins_a_word = (constant(" ") + own.words).like(constant("% ") + wanted.c.prefixes + constant("%"))
+    lacks_one = select(wanted).where(~begins_a_word).correlate(search_table).exists()
+    return any_row(own.instance_uid, own.instance_uid == uid, ~lacks_one, *conditions)
 
 
 def _found_submissions(flavour: Flavour) -> Rows:
@@ -204,12 +220,14 @@ def _scan(
     sort_key: dict[str, Callable[[str], Any]],
 ) -> tuple[Sequence[Row], str | None]:
     """`sort_key` names the scan's columns, each with the function that reads its part of a cursor."""
-    if (values := _parameters(tx.flavour, filters)) is None:
+    if (values := _parameters(filters)) is None:
         return [], None
-    after: Row | Json | None = None
     if filters.cursor:
-        parts = filters.cursor.split(_SEPARATOR, len(sort_key) - 1)
-        after = {name: parse(part) for (name, parse), part in zip(sort_key.items(), parts, strict=True)}
+        parts = zip(sort_key.items(), filters.cursor.split(_SEPARATOR, len(sort_key) - 1), strict=True)
+        values |= {f"after_{name}": parse(part) for (name, parse), part in parts}
+    if "prefixes" in values and _are_rare(tx, scan_of, values, filters.kind, limit):
+        values["words"] = search.as_query(tx.flavour, values.pop("prefixes"))
+    after: Row | None = None
     found: list[Row] = []
     # Most pages fill at once. Only the others pay for a longer scan.
     for most in (limit + 1, SCAN_LIMIT):
@@ -229,7 +247,19 @@ def _scan(
     return [rows[each] for each in ids if each in rows], cursor
 
 
-def _parameters(flavour: Flavour, filters: Filters) -> Json | None:
+def _are_rare(
+    tx: Transaction, scan_of: Callable[[_Shape, Flavour], _Scan], values: Json, kind: Kind, limit: int
+) -> bool:
+    """Whether too few of the next rows have the words for a scan to fill the page or reach the end."""
+    examine, _ = _queries(scan_of, _Shape(frozenset(values) - {"agent", "roots"}, None, None, kind))
+    sample = tx.rows(examine, **values, most=SAMPLE)
+    return (
+        len(sample) == SAMPLE
+        and sum(bool(row["matches"]) for row in sample) * SCAN_LIMIT < 2 * limit * SAMPLE
+    )
+
+
+def _parameters(filters: Filters) -> Json | None:
     """None if nothing can match."""
     values = present(
         tenant=filters.tenant, agent=filters.agent, instance=filters.instance, roots=filters.roots
@@ -239,7 +269,7 @@ def _parameters(flavour: Flavour, filters: Filters) -> Json | None:
     prefix, _, rest = text.partition("_")
     if prefix in ("inst", "sub") and len(rest) == 27:
         return values | {"id": text}
-    return values | {"words": search.as_query(flavour, words)} if (words := words_in(text)) else None
+    return values | {"prefixes": words} if (words := words_in(text)) else None
 
 
 def list_instances(tx: Transaction, filters: Filters, limit: int) -> Page[InstanceSummary]:

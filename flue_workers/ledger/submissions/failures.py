@@ -4,13 +4,15 @@ from functools import cache
 
 from sqlalchemy import bindparam, select
 
-from flue_workers.ledger.db.query import NOW, Query, constant
+from flue_workers.ledger.db.query import NOW, Query, constant, unindexed
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.schema import submissions
 
 _of = submissions.c
 _IS_OPEN = (_of.outcome == constant("failed")) & _of.dismissed_at.is_(None) & _of.retried_by.is_(None)
-_DISMISS = Query(submissions.update().where(_of.id == bindparam("failed"), _IS_OPEN).values(dismissed_at=NOW))
+_DISMISS = Query(
+    submissions.update().where(_of.id == bindparam("failed"), unindexed(_IS_OPEN)).values(dismissed_at=NOW)
+)
 
 
 @cache

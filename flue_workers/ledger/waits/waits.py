@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Integer, bindparam, cast, func, select
 from flue_workers.conversation.encoding import Json, dumps, loads
 from flue_workers.conversation.settlements import Settlement
 from flue_workers.conversation.waits import Call, Wait
-from flue_workers.ledger.db.query import NOW, Query, constant
+from flue_workers.ledger.db.query import NOW, Query, constant, unindexed
 from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.effects import DriveDue
 from flue_workers.ledger.rows import SubmissionRow
@@ -56,7 +56,7 @@ _OPEN_CHILDREN = Query(select(_of.child_id).where(_IS_OWN, IS_OPEN, _IN_STEP, _o
 _WITHDRAW = Query(
     waits.update().where(_IS_OWN, IS_OPEN, _IN_STEP).values(answer=dumps(WITHDRAWN), due_at=None)
 )
-_FOR_CHILD = waits.update().where(_of.child_id == bindparam("child"), IS_OPEN).values(due_at=NOW)
+_FOR_CHILD = waits.update().where(_of.child_id == bindparam("child"), unindexed(IS_OPEN)).values(due_at=NOW)
 _ANSWER_FOR_CHILD = Query(_FOR_CHILD.values(answer=bindparam("given"), answered_at=NOW))
 _NUDGE_FOR_CHILD = Query(_FOR_CHILD)
 _TAKE_DUE = Query(

@@ -20,6 +20,9 @@ APPROVALS = "approvals"
 DELAY = "delay"
 PARTIAL_OUTPUT = "partial-output"
 
+#: The note that ends a turn, and the one that also makes the model forget the turn's input.
+CLOSED_NOTES = ({"type": "closed", "forgetInput": False}, {"type": "closed", "forgetInput": True})
+
 _MARKED_ERRORS = {
     "submission_aborted": ("submission_aborted", "aborted"),
     "submission_retry_exhausted": ("submission_interrupted", "exhausted_retry_budget"),
@@ -80,7 +83,7 @@ def unanswered(submission_id: str, stored: Json) -> Json:
 
 
 def closed_note(settlement: Settlement) -> Json:
-    return {"type": "closed", "forgetInput": settlement.rejects_input}
+    return dict(CLOSED_NOTES[settlement.rejects_input])
 
 
 def started_calls(notes: list[Json]) -> set[str]:

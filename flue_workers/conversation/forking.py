@@ -11,7 +11,7 @@ def cut(batches: list[Batch], message_id: str | None) -> tuple[list[Batch], list
 
     At an input it keeps what came before, so that an edited one can be sent. At a reply it keeps
     what came before that reply's input, and gives that input with any that joined it. With no message,
-    it keeps all that has settled.
+    it keeps all that has settled. `batches` may be only the turns that bear on the cut.
     """
     transcript = Transcript(chunk for batch in batches for chunk in batch.chunks)
     if message_id is None:

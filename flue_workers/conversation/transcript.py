@@ -1,6 +1,7 @@
 """Folds chunks into messages and settlements, exactly as Flue's clients do."""
 
 from collections.abc import Iterable
+from copy import copy
 
 from flue_workers.conversation.encoding import Json, present
 
@@ -21,6 +22,7 @@ class Transcript:
         self.response_is_open = False
         self._response_first_part = 0
         self._index: dict[str, int] = {}
+        self._settlement_index: dict[str, int] = {}
         self.extend(chunks)
 
     def extend(self, chunks: Iterable[Json]) -> None:
@@ -50,10 +52,27 @@ class Transcript:
                 message = self.messages[self._index[chunk["messageId"]]]
                 message["metadata"] = _merged(message.get("metadata", {}), chunk["metadata"])
             case "submission-settled":
-                self.settlements.append({key: value for key, value in chunk.items() if key != "type"})
+                self._add_settlement({key: value for key, value in chunk.items() if key != "type"})
                 self.reply = None
             case "conversation-reset":
                 self._reset(chunk["snapshot"], chunk.get("replacedBy"))
+
+    def copy(self) -> "Transcript":
+        """One that can be extended apart. They share the settled messages, which no chunk changes."""
+        copied = Transcript()
+        vars(copied).update({name: copy(value) for name, value in vars(self).items()})
+        if self.reply is not None:
+            copied._put(self.reply)
+        return copied
+
+    def settlement_of(self, submission_id: str) -> Json | None:
+        at = self._settlement_index.get(submission_id)
+        return None if at is None else self.settlements[at]
+
+    def settlement_positions(self, messages: Iterable[Json]) -> list[int]:
+        """Where in `settlements` those of these messages are."""
+        found = (self._settlement_index.get(subject_of(message) or "") for message in messages)
+        return [at for at in found if at is not None]
 
     def index_of(self, message_id: str) -> int | None:
         return self._index.get(message_id)
@@ -104,7 +123,13 @@ class Transcript:
         self.replaced += [
             each | {"replacedBy": replaced_by} for each in earlier if each["id"] not in self._index
         ]
-        self.settlements, self.reply = list(snapshot["settlements"]), None
+        self.settlements, self._settlement_index, self.reply = [], {}, None
+        for settlement in snapshot["settlements"]:
+            self._add_settlement(settlement)
+
+    def _add_settlement(self, settlement: Json) -> None:
+        self._settlement_index[settlement["submissionId"]] = len(self.settlements)
+        self.settlements.append(settlement)
 
     def _start_response(self, chunk: Json) -> None:
         if chunk["messageId"] not in self._index:
@@ -138,6 +163,12 @@ class Transcript:
     def _put_data(parts: list[Json], kind: str, data: object) -> None:
         at = next((at for at, part in enumerate(parts) if part["type"] == kind), len(parts))
         parts[at : at + 1] = [{"type": kind, "data": data}]
+
+
+def subject_of(message: Json) -> str | None:
+    """The submission that a message belongs to, or that a marker is about."""
+    about: Json = message.get("signal", {}).get("attributes", {}) if "settlement" in message else message
+    return about.get("submissionId")
 
 
 def _merged(base: Json, update: Json) -> Json:

@@ -50,12 +50,8 @@ class Said:
     def __init__(self) -> None:
         #: For each message: its submission, or its own id if it was imported, and its pieces of text.
         self._messages: dict[str, tuple[str, list[str]]] = {}
-        self._unsettled: set[str] = set()
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether no later chunk can add to a submission that has been seen."""
-        return not self._unsettled
+        #: Whether no later chunk can add to a submission that has been seen.
+        self.is_whole = True
 
     def extend(self, chunks: Iterable[Json]) -> None:
         for chunk in chunks:
@@ -70,7 +66,8 @@ class Said:
                 case "message-delta" if chunk["kind"] == "text" and chunk["messageId"] in self._messages:
                     self._messages[chunk["messageId"]][1].append(chunk["delta"])
                 case "submission-settled":
-                    self._unsettled.discard(chunk["submissionId"])
+                    # The batch settles its whole turn, even a message that a redo has sent again.
+                    self.is_whole = True
 
     def by_submission(self) -> dict[str, str]:
         texts: dict[str, str] = {}
@@ -81,7 +78,7 @@ class Said:
     def _begin(self, message_id: str, submission_id: str | None) -> None:
         self._messages.setdefault(message_id, (submission_id or message_id, []))
         if submission_id:
-            self._unsettled.add(submission_id)
+            self.is_whole = False
 
 
 def text_of(parts: Iterable[Json]) -> str:

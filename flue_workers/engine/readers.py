@@ -1,20 +1,21 @@
 """Reading streams and following them live. A waiting reader holds no database connection."""
 
 import asyncio
-from collections import OrderedDict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from flue_workers.conversation import paging
 from flue_workers.conversation.batch import BEGINNING, opening_chunks, positioned
 from flue_workers.conversation.encoding import Json, loads
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.engine import channels
 from flue_workers.engine.batcher import Batcher
 from flue_workers.engine.periodic import Periodic
+from flue_workers.engine.sized_cache import SizedCache
 from flue_workers.engine.stores import Stores
-from flue_workers.ledger import stream
+from flue_workers.ledger import stream, turns
 from flue_workers.ledger.stream import Head
 
 PAGE_BATCHES = 100
@@ -25,6 +26,8 @@ _RECENT_BATCHES = 16
 _CHECK_EVERY = 1.0
 _MOST_FOLDS = 512
 _MOST_FOLDED_BYTES = 64 * 1024 * 1024
+#: A fold of a stream's end begins with this many turns, and grows by this factor while they are too few.
+_FIRST_TURNS, _GROWTH = 24, 8
 
 
 class Page(NamedTuple):
@@ -41,6 +44,8 @@ class Fold:
     transcript: Transcript = field(default_factory=Transcript)
     head: int = 0
     size: int = 0
+    #: The turns up to this batch are left out.
+    after: int = 0
 
 
 class Feed:
@@ -103,7 +108,7 @@ class Readers:
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
         self._feeds: dict[str, Feed] = {}
-        self._folds: OrderedDict[str, Fold] = OrderedDict()
+        self._folds = SizedCache[Fold](most_entries=_MOST_FOLDS, most_bytes=_MOST_FOLDED_BYTES)
         #: The head of the stream at an address's key. Readers that come together share one query.
         self.head_at = Batcher[str, Head | None](lambda keys: stores.read(stream.heads_at, keys))
         self._head_of = Batcher[str, int | None](lambda uids: stores.read(stream.heads, uids))
@@ -137,27 +142,43 @@ class Readers:
         last = min(head.number, after + PAGE_BATCHES - len(chunks))
         batches = await self._batches(head.uid, after, last)
         last = batches[-1][0] if batches else last
-        for number, encoded in batches:
-            chunks += positioned(head.uid, number, loads(encoded or "[]"))
+        for number, shown in batches:
+            chunks += positioned(head.uid, number, shown)
         return Page(chunks, max(after, last), last >= head.number)
 
-    async def fold(self, head: Head) -> Fold:
-        """The transcript up to `head` or beyond. Other readers extend it, so copy it before an `await`."""
-        fold = self._folds.pop(head.uid, None) or Fold()
-        self._folds[head.uid] = fold
-        while fold.head < head.number and (
-            batches := await self._stores.read(
-                stream.read_chunks, head.uid, fold.head, _FOLD_BATCHES, _MOST_FOLDED_BYTES
+    async def fold(self, head: Head, is_enough: Callable[[Fold], bool] | None = None) -> Fold:
+        """The transcript up to `head` or beyond. Other readers extend it, so copy it before an `await`.
+
+        It may lack the earlier turns if `is_enough` accepts it without them.
+        """
+
+        async def starting_before(number: int, turn_count: int) -> Fold:
+            if is_enough is None:
+                return Fold()
+            after = await self._stores.read(turns.end_before, head.uid, number, skip=turn_count)
+            return Fold(head=after, after=after)
+
+        fold = self._folds.take(head.uid)
+        if fold is None:
+            fold = (
+                await starting_before(head.number + 1, _FIRST_TURNS) if head.number > _FIRST_TURNS else Fold()
             )
-        ):
-            for number, encoded in batches:
-                if number > fold.head:
-                    fold.transcript.extend(loads(encoded or "[]"))
-                    fold.head, fold.size = number, fold.size + len(encoded or "")
-        size = sum(each.size for each in self._folds.values())
-        while len(self._folds) > _MOST_FOLDS or size > _MOST_FOLDED_BYTES:
-            size -= self._folds.popitem(last=False)[1].size
+        await self._extend(fold, head)
+        while fold.after and not (is_enough and is_enough(fold)):
+            # A reset brings the settlements of turns that were not read, which only makes the step longer.
+            fold = await starting_before(fold.after, _GROWTH * len(fold.transcript.settlements))
+            await self._extend(fold, head)
         return fold
+
+    async def fold_for_page(
+        self, head: Head, *, limit: int | None, start_at: str | None, before: str | None
+    ) -> Fold:
+        """As much as such a read of the history needs."""
+
+        def is_enough(fold: Fold) -> bool:
+            return paging.covers(fold.transcript, limit=limit, start_at=start_at, before=before)
+
+        return await self.fold(head, is_enough if limit or start_at else None)
 
     def end_all(self) -> None:
         self.are_ending = True
@@ -167,12 +188,26 @@ class Readers:
     async def close(self) -> None:
         await self._checks.close()
 
-    async def _batches(self, uid: str, after: int, last: int) -> list[tuple[int, str | None]]:
+    async def _extend(self, fold: Fold, head: Head) -> None:
+        # Shared at once, so that readers who come together fold each batch only once.
+        self._folds.put(head.uid, fold, fold.size)
+        while (known := fold.head) < head.number:
+            batches, size = await self._stores.read(
+                stream.read_chunks, head.uid, known, _FOLD_BATCHES, _MOST_FOLDED_BYTES
+            )
+            if not batches:
+                return
+            if new := batches[fold.head - known :]:
+                fold.transcript.extend(chunk for _, chunks in new for chunk in chunks)
+                fold.head, fold.size = new[-1][0], fold.size + size
+                self._folds.put(head.uid, fold, fold.size)
+
+    async def _batches(self, uid: str, after: int, last: int) -> list[tuple[int, list[Json]]]:
         recent = self._feeds[uid].recent if uid in self._feeds else {}
         numbers = range(after + 1, last + 1)
         if all(number in recent for number in numbers):
-            return [(number, recent[number]) for number in numbers]
-        return await self._stores.read(stream.read_chunks, uid, after, len(numbers), _PAGE_BYTES)
+            return [(number, loads(recent[number])) for number in numbers]
+        return (await self._stores.read(stream.read_chunks, uid, after, len(numbers), _PAGE_BYTES)).batches
 
     async def _check(self) -> None:
         """One query for all followed streams makes up for any wake-up that was lost."""

@@ -1,7 +1,7 @@
 """The full-text index of what was said: GIN on PostgreSQL, and FTS5 on SQLite.
 
 Admission and settlement write nothing here. They move an instance's `active_at`, and an instance whose
-`indexed_at` differs from that is read again later.
+`indexed_at` differs from that is read again later. That visit also merges its text batches.
 """
 
 from collections.abc import Sequence
@@ -13,8 +13,9 @@ from sqlalchemy import ClauseElement, ColumnElement, bindparam, cast, column, fu
 from sqlalchemy.dialects.postgresql import TSQUERY
 
 from flue_workers.conversation.encoding import loads
+from flue_workers.conversation.merging import Merged
 from flue_workers.conversation.words import Said, text_of, words_in
-from flue_workers.ledger import stream
+from flue_workers.ledger import merging, stream
 from flue_workers.ledger.db.query import NOW, Flavour, Query, bound, constant
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances.instances import INSTANCE, instance_row
@@ -41,6 +42,7 @@ class Reindexed(NamedTuple):
     words: dict[str, str]
     #: The last batch that need not be read again.
     last_batch: int
+    merges: list[Merged]
 
 
 _of = instances.c
@@ -94,8 +96,9 @@ def stale(tx: Transaction, tenant: str | None, quiet_for: float, most: int) -> l
 
 def read_words(tx: Transaction, stale: Stale) -> Reindexed:
     instance = stale.instance
+    merges = merging.plan(tx, instance.uid, stale.indexed_batch)
     if instance.unlisted:
-        return Reindexed(stale, {}, stale.indexed_batch)
+        return Reindexed(stale, {}, stale.indexed_batch, merges)
     name = unquote(instance.path.removeprefix("/agents/").replace("/sub/", "/"))
     texts = {NAME_SOURCE: f"{name} {instance.title or ''}"}
     # A message reaches the stream only when its turn comes.
@@ -103,12 +106,13 @@ def read_words(tx: Transaction, stale: Stale) -> Reindexed:
         message = loads(row["message"])
         texts[row["id"]] = f"{message['body']} {text_of(message['files'])}"
     said, after, last_batch = Said(), stale.indexed_batch, stale.indexed_batch
-    while batches := stream.read_chunks(tx, instance.uid, after, _BATCHES_AT_ONCE, _BYTES_AT_ONCE):
+    while batches := stream.read_chunks(tx, instance.uid, after, _BATCHES_AT_ONCE, _BYTES_AT_ONCE).batches:
         for after, chunks in batches:
-            said.extend(loads(chunks or "[]"))
+            said.extend(chunks)
             last_batch = after if said.is_whole else last_batch
     texts |= said.by_submission()
-    return Reindexed(stale, {source: " ".join(words_in(each)) for source, each in texts.items()}, last_batch)
+    words = {source: " ".join(words_in(each)) for source, each in texts.items()}
+    return Reindexed(stale, words, last_batch, merges)
 
 
 def store(tx: Transaction, reindexed: Sequence[Reindexed]) -> int:
@@ -120,10 +124,11 @@ def store(tx: Transaction, reindexed: Sequence[Reindexed]) -> int:
         for each in reindexed
         if (each.stale.instance.uid, each.stale.indexed_at, each.stale.instance.title) in now
     ]
-    for (instance, active_at, _, _), words, last_batch in unchanged:
+    for (instance, active_at, _, _), words, last_batch, _ in unchanged:
         for source, each in words.items():
             tx.change(search, _UPSERT, instance_uid=instance.uid, source=source, words=each)
         tx.update(instances, instance.uid, indexed_at=active_at, indexed_batch=last_batch)
+    merging.apply(tx, {each.stale.instance.uid: each.merges for each in unchanged})
     return len(unchanged)
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from sqlalchemy import BigInteger, ClauseElement, Text, bindparam, func, literal_column, select
 
+from flue_workers.conversation import merging
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.encoding import Json, dumps, loads
 from flue_workers.ledger import schema
@@ -37,6 +38,14 @@ class AppendResult(NamedTuple):
     state_version: int
 
 
+class Shown(NamedTuple):
+    """Consecutive batches' chunks, each list with its batch's number."""
+
+    batches: list[tuple[int, list[Json]]]
+    #: The bytes of JSON that they were read from.
+    size: int
+
+
 class Head(NamedTuple):
     uid: str
     number: int
@@ -50,11 +59,7 @@ def _chunks(flavour: Flavour) -> ClauseElement:
     # PostgreSQL knows a value's size in bytes without fetching it.
     size = func.coalesce((func.octet_length if flavour.is_postgresql else func.length)(batches.c.chunks), 0)
     before = func.sum(size).over(order_by=batches.c.number) - size
-    sized = (
-        select(batches.c.number, batches.c.chunks, before.label("before"))
-        .where(_OF_INSTANCE, _AFTER, batches.c.number <= bindparam("last"))
-        .subquery()
-    )
+    sized = select(batches.c.number, batches.c.chunks, before.label("before")).where(_IN_RANGE).subquery()
     return (
         select(sized.c.number, sized.c.chunks)
         .where(sized.c.before < bindparam("size"))
@@ -99,7 +104,19 @@ def _notes(flavour: Flavour) -> ClauseElement:
 
 
 _OF_INSTANCE = batches.c.instance_uid == bindparam("uid")
-_AFTER = batches.c.number > bindparam("after")
+_NO_END = 2**62
+# A merged row has the number of its last batch, so the row that holds the batch `last` may have a later one.
+_later = batches.alias("later")
+_ROW_OF_LAST = (
+    select(func.min(_later.c.number))
+    .where(_later.c.instance_uid == bindparam("uid"), _later.c.number >= bindparam("last"))
+    .scalar_subquery()
+)
+_IN_RANGE = (
+    _OF_INSTANCE
+    & (batches.c.number > bindparam("after"))
+    & (batches.c.number <= func.coalesce(_ROW_OF_LAST, bindparam("last")))
+)
 LAST_NUMBER = func.coalesce(
     select(func.max(batches.c.number)).where(batches.c.instance_uid == instances.c.uid).scalar_subquery(), 0
 ).label("head")
@@ -117,7 +134,17 @@ _HEAD = Query(select(func.coalesce(func.max(batches.c.number), 0).label("head"))
 _CHUNKS = Query(_chunks)
 _NOTES = Query(_notes)
 _WHOLE = Query(
-    select(batches.c.chunks, batches.c.notes).where(_OF_INSTANCE, _AFTER).order_by(batches.c.number)
+    select(batches.c.number, batches.c.chunks, batches.c.notes).where(_IN_RANGE).order_by(batches.c.number)
+)
+_COPY = Query(
+    batches.insert()
+    .inline()
+    .from_select(
+        list(batches.c),
+        select(bindparam("target", type_=Text), batches.c.number, batches.c.chunks, batches.c.notes).where(
+            _OF_INSTANCE, batches.c.number <= bindparam("last")
+        ),
+    )
 )
 
 
@@ -152,6 +179,11 @@ def append_locked(tx: Transaction, uid: str, batch: Batch, number: int | None = 
     tx.effects.append(Appended(uid, number, chunks))
 
 
+def copy_turns(tx: Transaction, uid: str, target_uid: str, last: int) -> None:
+    """Start a new instance's stream with this one's batches, up to one that ends a turn."""
+    tx.rows(_COPY, uid=uid, target=target_uid, last=last)
+
+
 def head(tx: Transaction, uid: str) -> int:
     number: int = tx.rows(_HEAD, uid=uid)[0]["head"]
     return number
@@ -170,10 +202,14 @@ def heads(tx: Transaction, uids: list[str]) -> list[int | None]:
     return [found.get(uid) for uid in uids]
 
 
-def read_chunks(tx: Transaction, uid: str, after: int, most: int, size: int) -> list[tuple[int, str | None]]:
-    """Up to `most` batches, ending with the one that takes their total size to `size`."""
+def read_chunks(tx: Transaction, uid: str, after: int, most: int, size: int) -> Shown:
+    """Up to `most` batches, ending with the row that takes their total size to `size`."""
     rows = tx.rows(_CHUNKS, uid=uid, after=after, last=after + most, size=size)
-    return [(row["number"], row["chunks"]) for row in rows]
+    found = (batch for row in rows for batch in merging.split(row["number"], row["chunks"]))
+    return Shown(
+        [batch for batch in found if after < batch[0] <= after + most],
+        sum(len(row["chunks"] or "") for row in rows),
+    )
 
 
 def read_notes(tx: Transaction, after: Mapping[str, int]) -> dict[str, list[str]]:
@@ -184,15 +220,21 @@ def read_notes(tx: Transaction, after: Mapping[str, int]) -> dict[str, list[str]
     return notes
 
 
-def read_batches(tx: Transaction, uid: str, after: int = 0) -> list[Batch]:
-    rows = tx.rows(_WHOLE, uid=uid, after=after)
-    return [Batch(loads(row["chunks"] or "[]"), loads(row["notes"] or "[]")) for row in rows]
+def read_batches(tx: Transaction, uid: str, after: int = 0, last: int | None = None) -> list[Batch]:
+    """One for each number, from the one that follows `after` up to `last` or the head."""
+    last = _NO_END if last is None else last
+    return [
+        Batch(chunks, loads(row["notes"] or "[]"))
+        for row in tx.rows(_WHOLE, uid=uid, after=after, last=last)
+        for number, chunks in merging.split(row["number"], row["chunks"])
+        if after < number <= last
+    ]
 
 
-def read_since(tx: Transaction, uid: str, first: int | None) -> Batch:
+def read_since(tx: Transaction, uid: str, first: int | None, last: int | None = None) -> Batch:
     """Everything from batch `first` on, as one. A submission that never started has no first batch."""
     whole = Batch()
-    for batch in read_batches(tx, uid, first - 1) if first else ():
+    for batch in read_batches(tx, uid, first - 1, last) if first else ():
         whole.chunks += batch.chunks
         whole.notes += batch.notes
     return whole

@@ -5,9 +5,9 @@ from itertools import dropwhile
 from typing import Self
 
 from flue_api.auth.targets import ApiCaller
-from flue_workers.conversation.chunks import message_replaced
 from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.transcript import Transcript
+from flue_workers.engine.readers import Fold
 from flue_workers.ledger.stream import Head
 
 
@@ -32,12 +32,20 @@ class View:
     @classmethod
     async def load(cls, caller: ApiCaller, head: Head) -> Self:
         shared = await caller.runtime.readers.fold(head)
-        transcript = Transcript(map(message_replaced, shared.transcript.messages))
-        transcript.settlements = list(shared.transcript.settlements)
-        transcript.replaced = list(shared.transcript.replaced)
-        if shared.transcript.reply is None:
-            transcript.reply = None
-        return cls(head.uid, shared.head, transcript)
+        return cls(head.uid, shared.head, shared.transcript.copy())
+
+    @classmethod
+    async def reaching(cls, caller: ApiCaller, head: Head, submission_id: str, unsettled_at: int) -> Self:
+        """The latest turns, back to the submission's at least.
+
+        It had not settled by the batch `unsettled_at`. If nothing is known, that is `BEGINNING`.
+        """
+
+        def is_enough(fold: Fold) -> bool:
+            return fold.after <= unsettled_at or fold.transcript.settlement_of(submission_id) is not None
+
+        shared = await caller.runtime.readers.fold(head, is_enough)
+        return cls(head.uid, shared.head, shared.transcript.copy())
 
     def apply(self, chunk: Json) -> None:
         if self._starts_with in (None, chunk.get("message", chunk).get("submissionId")):
@@ -61,8 +69,7 @@ class View:
         )
 
     def settlement(self, submission_id: str) -> Json | None:
-        settlements = reversed(self.transcript.settlements)
-        return next((each for each in settlements if each["submissionId"] == submission_id), None)
+        return self.transcript.settlement_of(submission_id)
 
     def reply_to(self, submission_id: str) -> Json | None:
         """The reply that answers the submission, which is another submission's if this one joined it."""

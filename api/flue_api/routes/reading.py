@@ -70,7 +70,9 @@ async def read_attachment(target: AtInstance, attachment_id: str) -> Response:
 
 
 async def _history(target: Target, head: Head, query: ReadQuery) -> Response:
-    fold = await target.runtime.readers.fold(head)
+    fold = await target.runtime.readers.fold_for_page(
+        head, limit=query.limit, start_at=query.start_at, before=query.before
+    )
     if query.before is not None:
         return json_response(paging.older_page(head.uid, fold.transcript, query.before, query.limit))
     snapshot = paging.snapshot(

@@ -16,7 +16,7 @@ from flue_api.protocols.redoing import admit_redo
 from flue_api.protocols.results import Result, wait_for_result
 from flue_api.protocols.urls import instance_url
 from flue_api.protocols.view import View
-from flue_workers.conversation.batch import format_offset
+from flue_workers.conversation.batch import BEGINNING, format_offset
 from flue_workers.conversation.encoding import Json, present
 from flue_workers.conversation.settlements import Outcome
 from flue_workers.errors import Refusal
@@ -83,7 +83,8 @@ async def run(
     """Admit a message and wait: 200 once it has settled or needs a person, 202 if the time ran out."""
     target = await reach(request, request.scope["flue.address"], write=True, creates=True)
     admitted = await admit_message(request, target, sent)
-    submission_id, view = admitted.submission_id, await View.load(target, Head(admitted.uid, admitted.offset))
+    submission_id, offset = admitted.submission_id, admitted.offset
+    view = await View.reaching(target, Head(admitted.uid, offset), submission_id, unsettled_at=offset)
     result = await wait_for_result(target, view, submission_id, timeout)
     if result.settlement:
         body = result.settlement | {"status": "settled"} | _reply_fields(result)
@@ -144,23 +145,27 @@ async def redo(
 
 
 async def _described(target: Target, submission_id: str, wait: float) -> Json:
+    earlier = await target.runtime.readers.head_at(target.address.key)
     report = await _report(target, submission_id)
+    is_unsettled = report.submission.status != "settled"
+    unsettled_at = earlier.number if earlier and is_unsettled else BEGINNING
+
+    async def read_result(wait: float) -> Result:
+        view = await View.reaching(target, await target.head(), submission_id, unsettled_at)
+        return await wait_for_result(target, view, submission_id, wait)
+
     # A scheduled callback writes nothing to the stream.
     is_in_stream, result = report.submission.kind == "message", Result()
-    if is_in_stream and wait and report.submission.status != "settled":
-        await _result(target, submission_id, wait)
+    if is_in_stream and wait and is_unsettled:
+        await read_result(wait)
         report = await _report(target, submission_id)
     if is_in_stream:
         # Read after the row, so that a settled submission never comes with part of its text.
-        result = await _result(target, submission_id, 0)
+        result = await read_result(0)
     body = wire.submission_report(report) | _reply_fields(result)
     if report.submission.outcome == "failed" and target.access.is_staff:
         body |= present(cause=await target.runtime.read(submissions.cause, submission_id))
     return body
-
-
-async def _result(target: Target, submission_id: str, wait: float) -> Result:
-    return await wait_for_result(target, await View.load(target, await target.head()), submission_id, wait)
 
 
 def _reply_fields(result: Result) -> Json:

@@ -1,12 +1,14 @@
 """A conversation's files. Each is stored once, and the stream names it by its id."""
 
-from sqlalchemy import bindparam, func, select
+import re
+
+from sqlalchemy import ClauseElement, Text, bindparam, func, select
 
 from flue_workers.conversation.encoding import Json, present, storable
 from flue_workers.conversation.inputs import Attachment
-from flue_workers.ledger.db.query import Query
+from flue_workers.ledger.db.query import Flavour, Query
 from flue_workers.ledger.db.transaction import Transaction
-from flue_workers.ledger.schema import attachments
+from flue_workers.ledger.schema import attachments, batches
 from flue_workers.ledger.submissions import fence
 from flue_workers.ledger.submissions.fence import Authority
 
@@ -19,6 +21,25 @@ _LIST = Query(
     .where(_of.instance_uid == bindparam("uid"))
     .order_by(_of.id)
 )
+_ID = re.compile(r"att_[0-9a-f]+")
+_NAMING = Query(
+    select(batches.c.chunks, batches.c.notes).where(
+        batches.c.instance_uid == bindparam("target"),
+        select(_of.id).where(_of.instance_uid == bindparam("uid")).exists(),
+        batches.c.chunks.like("%att_%") | batches.c.notes.like("%att_%"),
+    )
+)
+
+
+def _copy(flavour: Flavour) -> ClauseElement:
+    contents = [column for column in _of if column is not _of.instance_uid]
+    rows = select(bindparam("target", type_=Text), *contents).where(
+        _of.instance_uid == bindparam("uid"), flavour.among(_of.id, "ids")
+    )
+    return attachments.insert().inline().from_select([_of.instance_uid, *contents], rows)
+
+
+_COPY = Query(_copy)
 
 
 def of_instance(tx: Transaction, uid: str) -> list[Json]:
@@ -43,11 +64,11 @@ def store(tx: Transaction, authority: Authority, file: Attachment) -> None:
         add(tx, uid, file)
 
 
-def copy(tx: Transaction, source_uid: str, target_uid: str, *, named_in: str) -> None:
-    """Copy the files whose ids the text `named_in` holds."""
-    for file in of_instance(tx, source_uid):
-        if file["id"] in named_in and (found := read(tx, source_uid, file["id"])):
-            add(tx, target_uid, found)
+def copy_named(tx: Transaction, uid: str, target_uid: str, *, also: list[str]) -> None:
+    """Copy the files that the target's stream names, and those whose ids are in `also`."""
+    rows = tx.rows(_NAMING, uid=uid, target=target_uid)
+    if ids := {*also, *(id for row in rows for id in _ID.findall(f"{row['chunks']} {row['notes']}"))}:
+        tx.rows(_COPY, uid=uid, target=target_uid, ids=list(ids))
 
 
 def add(tx: Transaction, uid: str, file: Attachment) -> None:

@@ -1,4 +1,8 @@
-"""Forking: a new instance beside the source, with a copy of the start of its stream."""
+"""Forking: a new instance beside the source, with a copy of the start of its stream.
+
+The source is not locked, since the turns that it has ended never change. The database copies those, and
+only the turns around the cut are read.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,10 +11,9 @@ from flue_workers import refusals
 from flue_workers.access import Caller
 from flue_workers.address import Address
 from flue_workers.conversation import forking
-from flue_workers.conversation.encoding import dumps
 from flue_workers.definition import AgentDefinition
 from flue_workers.errors import stream_not_found
-from flue_workers.ledger import stream
+from flue_workers.ledger import stream, turns
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import attachments, instances, ownership, state
 from flue_workers.ledger.instances.ownership import ANYONE, Requester
@@ -38,7 +41,7 @@ class Forked(NamedTuple):
 def fork(tx: Transaction, request: Fork, limits: Settings) -> Forked:
     *ancestors, _ = request.source.lineage()
     parent = instances.lock_at(tx, ancestors[-1]) if ancestors else None
-    source = instances.lock_at(tx, request.source)
+    source = instances.pin_at(tx, request.source)
     if (
         source is None
         or (ancestors and parent is None)
@@ -46,7 +49,8 @@ def fork(tx: Transaction, request: Fork, limits: Settings) -> Forked:
     ):
         raise stream_not_found()
     ownership.check(tx, source, request.requester, created=False)
-    kept, again = forking.cut(stream.read_batches(tx, source.uid), request.message_id)
+    around = _around_cut(tx, source.uid, request.message_id)
+    kept, again = forking.cut(stream.read_batches(tx, source.uid, *around), request.message_id)
     subject = request.requester.subject
     target, created = instances.lock_or_create(
         tx,
@@ -60,11 +64,12 @@ def fork(tx: Transaction, request: Fork, limits: Settings) -> Forked:
     if not created:
         raise refusals.instance_exists(target.uid)
     instances.save(tx, target, state=contents.state, title=source.title)
-    for number, batch in enumerate(kept, start=1):
+    stream.copy_turns(tx, source.uid, target.uid, around.after)
+    for number, batch in enumerate(kept, start=around.after + 1):
         stream.append_locked(tx, target.uid, batch, number)
     messages = [retries.same_message(tx, source, each, request.caller) for each in again]
-    copied = dumps([*map(vars, kept), *(message.stored_files for message in messages)])
-    attachments.copy(tx, source.uid, target.uid, named_in=copied)
+    sent_again = [file["id"] for message in messages for file in message.stored_files]
+    attachments.copy_named(tx, source.uid, target.uid, also=sent_again)
     admitted = [
         admission.admit_to(
             tx, target, admission.AdmitRequest(agent=request.agent, message=message, when_busy="join"), limits
@@ -72,3 +77,10 @@ def fork(tx: Transaction, request: Fork, limits: Settings) -> Forked:
         for message in messages
     ]
     return Forked(target.uid, admitted[0].submission_id if admitted else None)
+
+
+def _around_cut(tx: Transaction, uid: str, message_id: str | None) -> turns.Span:
+    if message_id is not None:
+        return turns.about(tx, uid, message_id)
+    head = stream.head(tx, uid)
+    return turns.Span(turns.end_before(tx, uid, head + 1), head)

@@ -81,6 +81,7 @@ _AT = INSTANCE.where(instances.c.address_key == bindparam("key"))
 _WITH_UID = INSTANCE.where(instances.c.uid == bindparam("uid"))
 _FIND, _LOCK_AT = Query(_AT), _locking(_AT)
 _GET, _LOCK = Query(_WITH_UID), _locking(_WITH_UID)
+_PIN_AT = Query(_AT.with_for_update(read=True, key_share=True))
 _TRY_LOCK, _TRY_LOCK_AT = _skipping_locked(instances.c.uid), _skipping_locked(instances.c.address_key)
 _LOCK_MANY_AT = Query(
     lambda flavour: (
@@ -117,6 +118,11 @@ def get(tx: Transaction, uid: str) -> InstanceRow | None:
 
 def lock_at(tx: Transaction, address: Address) -> InstanceRow | None:
     return _one(tx, _LOCK_AT, key=address.key)
+
+
+def pin_at(tx: Transaction, address: Address) -> InstanceRow | None:
+    """Keep the instance from being deleted. Unlike its lock, this holds up none of its work."""
+    return _one(tx, _PIN_AT, key=address.key)
 
 
 def lock(tx: Transaction, uid: str) -> InstanceRow | None:

@@ -13,19 +13,13 @@ from flue_workers.ledger.db.query import Query
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.reports.summaries import SubmissionSummary
 from flue_workers.ledger.rows import SubmissionRow
-from flue_workers.ledger.schema import batches, submissions
+from flue_workers.ledger.schema import submissions
 from flue_workers.ledger.submissions import attempts, steps
 from flue_workers.ledger.submissions.steps import Step
 from flue_workers.ledger.waits import waits
 
 _BATCHES_AT_ONCE = 200
 
-_BATCHES = Query(
-    select(batches)
-    .where(batches.c.instance_uid == bindparam("uid"), batches.c.number >= bindparam("first"))
-    .order_by(batches.c.number)
-    .limit(_BATCHES_AT_ONCE)
-)
 _MESSAGES = Query(
     select(submissions.c.id, submissions.c.message)
     .where(submissions.c.instance_uid == bindparam("uid"), submissions.c.seq.is_not(None))
@@ -140,10 +134,9 @@ def _status_of(wait: Wait) -> SpanStatus:
 
 
 def _until_settled(tx: Transaction, uid: str, first: int) -> Iterator[tuple[int, Batch]]:
-    while rows := tx.rows(_BATCHES, uid=uid, first=first):
-        for row in rows:
-            batch = Batch(loads(row["chunks"] or "[]"), loads(row["notes"] or "[]"))
-            yield row["number"], batch
+    while batches := stream.read_batches(tx, uid, first - 1, first - 1 + _BATCHES_AT_ONCE):
+        for number, batch in enumerate(batches, first):
+            yield number, batch
             if any(note["type"] == "closed" for note in batch.notes):
                 return
-        first = rows[-1]["number"] + 1
+        first += len(batches)

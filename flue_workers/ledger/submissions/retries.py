@@ -8,12 +8,12 @@ from sqlalchemy import bindparam, select
 from flue_workers import refusals
 from flue_workers.access import Caller
 from flue_workers.conversation import redoing
-from flue_workers.conversation.batch import BEGINNING
+from flue_workers.conversation.batch import BEGINNING, Batch
 from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.definition import AgentDefinition
-from flue_workers.ledger import schema, stream
+from flue_workers.ledger import schema, stream, turns
 from flue_workers.ledger.db.query import Query
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import ownership, schedules
@@ -77,7 +77,7 @@ def redo(
     The attempt that answers it takes those back, since an aborted one may be writing until then.
     """
     ownership.check(tx, instance, request.requester, created=False)
-    transcript = Transcript(stream.read_since(tx, instance.uid, 1).chunks)
+    transcript = Transcript(_turns_about(tx, instance, submission_id).chunks)
     queue = submissions.lock_queue(tx, instance)
     shown = transcript.input_of(submission_id)
     if shown is None and all(each.id != submission_id for each in queue):
@@ -117,9 +117,14 @@ def same_message(
         message = Message.from_stored(submissions.message(tx, submission_id))
     else:
         message = Message.from_stored(
-            redoing.stored_form(stream.read_since(tx, instance.uid, 1), submission_id)
+            redoing.stored_form(_turns_about(tx, instance, submission_id), submission_id)
         )
     return message if caller is None else replace(message, caller=caller)
+
+
+def _turns_about(tx: Transaction, instance: InstanceRow, submission_id: str) -> Batch:
+    after, last = turns.about(tx, instance.uid, submission_id)
+    return stream.read_since(tx, instance.uid, after + 1, last)
 
 
 def _row_of(tx: Transaction, instance: InstanceRow, submission_id: str) -> SubmissionRow | None:

@@ -62,7 +62,7 @@ async def _admit(request: Request, agent: AgentDefinition, given: dict[str, Any]
     if not (conversation or agent.workflow):
         sending = replace(sending, unlisted=True, keep_for=KEEP_FOR)
     admitted = await admit(target.runtime, target.address, sending)
-    return Work(request, target, admitted.submission_id, Head(admitted.uid, admitted.offset))
+    return Work(request, target, admitted.submission_id, Head(admitted.uid, admitted.offset), admitted.offset)
 
 
 async def _outcome(context: ServerRequestContext[Any], work: Work) -> object:

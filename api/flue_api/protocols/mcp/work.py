@@ -45,15 +45,18 @@ class Work:
     target: Target
     submission_id: str
     head: Head
+    #: A batch by which the submission had not settled.
+    unsettled_at: int
 
     @classmethod
     async def find(cls, request: Request, submission_id: str, *, write: bool) -> Self:
         if (found := await find_submission(request, submission_id, write=write)) is None:
             raise Refusal(404, "submission_not_found", "There is no such call. It may have expired.")
-        return cls(request, found.target, submission_id, Head(found.submission.instance_uid, found.head))
+        head = Head(found.submission.instance_uid, found.head)
+        return cls(request, found.target, submission_id, head, (found.submission.first_batch or 0) - 1)
 
     async def wait(self, timeout: float) -> Result:
-        view = await View.load(self.target, self.head)
+        view = await View.reaching(self.target, self.head, self.submission_id, self.unsettled_at)
         result = await wait_for_result(self.target, view, self.submission_id, timeout)
         if result.read_failure:
             raise result.read_failure

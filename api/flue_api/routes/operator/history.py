@@ -10,14 +10,13 @@ from fastapi.responses import StreamingResponse
 
 from flue_api.auth.targets import guarded_router, stored_id
 from flue_api.http.downloads import file_response
-from flue_api.http.models import HistoryPage, Snapshot
+from flue_api.http.models import HistoryPage, Settlement, Snapshot
 from flue_api.http.responses import SAFETY_HEADERS, json_response
 from flue_api.routes.operator.instances import contents_of
 from flue_api.routes.operator.models import Export, SentRequest
 from flue_api.routes.operator.viewers import AsViewer, Text, Viewer, no_such_instance
 from flue_workers.conversation import paging, timeline
 from flue_workers.conversation.encoding import Json, dumps
-from flue_workers.engine.readers import Fold
 from flue_workers.errors import Refusal
 from flue_workers.ledger import stream
 from flue_workers.ledger.instances import attachments
@@ -26,7 +25,11 @@ from flue_workers.ledger.reports import timelines
 router = guarded_router("Operator")
 
 
-@router.get("/admin/instances/{uid}/history", response_model=Snapshot | HistoryPage)
+class OlderPage(HistoryPage):
+    settlements: list[Settlement]
+
+
+@router.get("/admin/instances/{uid}/history", response_model=Snapshot | OlderPage)
 async def read_history(
     viewer: AsViewer,
     uid: str,
@@ -34,11 +37,14 @@ async def read_history(
     before: Text = None,
     start_at: Annotated[str | None, Query(alias="from")] = None,
 ) -> Response:
-    """The same snapshot, or page of older messages, that the instance's own URL gives."""
+    """The same snapshot or page that the instance's own URL gives. A page also has its settlements."""
     uid = (await viewer.instance(uid)).uid
-    fold = await _fold(viewer, uid)
+    head = await _head(viewer, uid)
+    fold = await viewer.runtime.readers.fold_for_page(head, limit=limit, start_at=start_at, before=before)
     if before is not None:
-        return json_response(paging.older_page(uid, fold.transcript, before, limit))
+        page = paging.older_page(uid, fold.transcript, before, limit)
+        positions = sorted(set(fold.transcript.settlement_positions(page["messages"])))
+        return json_response(page | {"settlements": [fold.transcript.settlements[at] for at in positions]})
     return json_response(paging.snapshot(uid, fold.head, fold.transcript, limit=limit, start_at=start_at))
 
 
@@ -60,7 +66,7 @@ async def export(viewer: AsViewer, uid: str) -> Response:
     """The whole conversation with its attachments, state and schedules. Children are exported apart."""
     instance, runtime = await viewer.instance(uid), viewer.runtime
     contents = await contents_of(viewer, instance)
-    fold = await _fold(viewer, instance.uid)
+    fold = await runtime.readers.fold(await _head(viewer, instance.uid))
     snapshot = paging.snapshot(instance.uid, fold.head, fold.transcript, limit=None, start_at=None)
     messages, replaced = snapshot["messages"], fold.transcript.replaced
     notes = await runtime.read(timelines.notes, instance.uid)
@@ -125,5 +131,5 @@ def _model_messages(notes: list[Json]) -> list[Json]:
     return [dump_message(message) for message in Memory(notes).history()]
 
 
-async def _fold(viewer: Viewer, uid: str) -> Fold:
-    return await viewer.runtime.readers.fold(stream.Head(uid, await viewer.runtime.read(stream.head, uid)))
+async def _head(viewer: Viewer, uid: str) -> stream.Head:
+    return stream.Head(uid, await viewer.runtime.read(stream.head, uid))

@@ -38,7 +38,12 @@ export function useTranscript({ uid, path, tenant }) {
     remember("history", page.before ? { from: page.before } : {});
     setTranscript((now) =>
       now.before === transcript.before
-        ? { ...now, before: page.before, messages: [...page.messages, ...now.messages] }
+        ? {
+            ...now,
+            before: page.before,
+            messages: [...page.messages, ...now.messages],
+            settlements: [...page.settlements, ...now.settlements],
+          }
         : now,
     );
   }

@@ -2,16 +2,19 @@ import re
 
 from tests.support import ROOT
 
-PAGE = (ROOT / "docs/guarantees.md").read_text()
+GUARANTEES = (ROOT / "docs/guarantees.md").read_text()
+FAULTS = (ROOT / "docs/faults.md").read_text()
 
 
-def test_every_test_that_the_page_names_exists():
+def test_every_test_that_the_pages_name_exists():
     sources = "\n".join(path.read_text() for path in (ROOT / "tests").glob("*/test_*.py"))
     defined = set(re.findall(r"^(?:async )?def (test_\w+)", sources, re.MULTILINE))
-    assert set(re.findall(r"`(test_\w+)`", PAGE)) - defined == set()
+    assert set(re.findall(r"`(test_\w+)`", GUARANTEES + FAULTS)) - defined == set()
 
 
 def test_every_guarantee_and_fault_names_a_test():
-    tables = re.findall(r"\| Held by \|\n\|[-|]+\n((?:\|.*\n)+)", PAGE)
+    promises = re.findall(r"(?m)^\d+\. .*\n(?:(?: .*)?\n)+", GUARANTEES)
+    tables = re.findall(r"\| Tests \|\n\|[-|]+\n((?:\|.*\n)+)", FAULTS)
+    assert promises
     assert tables
-    assert [row for table in tables for row in table.splitlines() if "`test_" not in row] == []
+    assert [each for each in (*promises, *"".join(tables).splitlines()) if "`test_" not in each] == []

@@ -15,9 +15,7 @@ from tests.faults.site import ending, reasons
 from tests.production.servers import PASSWORD, QUOTED_PASSWORD, Sentinel
 from tests.support import ROOT, Proxy, RedisServer, free_port, http, until, words
 
-[DOCUMENTED_ACL] = re.findall(
-    r"ACL SETUSER flue on >PASSWORD (.*)", (ROOT / "docs/operations.md").read_text()
-)
+[DOCUMENTED_ACL] = re.findall(r"ACL SETUSER flue on >PASSWORD (.*)", (ROOT / "docs/stores.md").read_text())
 
 
 @pytest.fixture(scope="module")

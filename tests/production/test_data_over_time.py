@@ -33,7 +33,7 @@ def test_a_released_database_opens_whole_and_its_unfinished_work_completes(
 
 
 def run_from_the_manual(start, folder, **variables):
-    (command,) = re.findall(rf"(?m)^{start}.*", (ROOT / "docs/operations.md").read_text())
+    (command,) = re.findall(rf"(?m)^{start}.*", (ROOT / "docs/stores.md").read_text())
     path = f"{postgres_programs()}{os.pathsep}{os.environ['PATH']}"
     subprocess.run(command, shell=True, check=True, cwd=folder, env={"PATH": path, **variables})
 

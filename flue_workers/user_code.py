@@ -2,13 +2,23 @@
 
 import site
 import sysconfig
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
 
 def is_users_file(filename: str) -> bool:
-    return not filename.startswith("<") and _library_folders().isdisjoint(Path(filename).resolve().parents)
+    if filename.startswith("<"):
+        return False
+    # A worker's start asks about thousands of files, which share far fewer folders.
+    file = Path(filename)
+    return _is_users_folder((file.resolve() if file.is_symlink() else file.absolute()).parent)
+
+
+@lru_cache(maxsize=1024)
+def _is_users_folder(folder: Path) -> bool:
+    folder = folder.resolve()
+    return _library_folders().isdisjoint((folder, *folder.parents))
 
 
 @cache

@@ -39,6 +39,8 @@ class Bench:
         self._is_postgres = database_url.startswith("postgresql")
         self.runtime = Runtime(app, Settings(database_url=database_url, redis_url=redis_url, lease=LEASE))
         self.runtime.after_commit.append(self._collect)
+        # These start by the real clock and write in the background, between a test's own steps.
+        self.runtime.search_indexer.index_if_due = self.runtime.retention.sweep_if_due = lambda: None
         if not self._is_postgres:
             self.use_sqlite(database_url.removeprefix("sqlite:///"))
         self.run(migrations.migrate(self.runtime.ledger))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import pytest
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from pydantic_ai import Agent
 
 from flue_workers import App
@@ -30,7 +30,7 @@ from flue_workers.ledger.waits.answers import answer_request
 from flue_workers.schedule_spec import ScheduleSpec
 from tests.properties.bench import LEASE
 from tests.properties.ledger_oracle import MAX_ATTEMPTS, Oracle
-from tests.properties.picking import pick, picks
+from tests.properties.picking import only_if, pick, picks
 from tests.properties.schedule_rules import ScheduleRules
 
 TIMEOUT, SLOTS = 600, 2
@@ -116,8 +116,8 @@ class LedgerMachine(Oracle, ScheduleRules):
             self.keys[receipt.uid, key] = receipt.submission_id
             self.aborted.update(row["id"] for row in earlier if policy == "interrupt")
 
-    @precondition(lambda self: self.unsettled())
     @rule(number=picks, alone=st.booleans())
+    @only_if(lambda self: self.unsettled())
     def abort(self, number, alone):
         target = pick(self.unsettled(), number)
         line = self.unsettled(target["instance_uid"])
@@ -126,8 +126,8 @@ class LedgerMachine(Oracle, ScheduleRules):
         if target["status"] == "joined":
             self.aborted.add(line[0]["id"])
 
-    @precondition(lambda self: self.approvals())
     @rule(number=picks, approved=st.booleans())
+    @only_if(lambda self: self.approvals())
     def answer(self, number, approved):
         wait, given = pick(self.approvals(), number), {"approved": approved}
 
@@ -145,8 +145,8 @@ class LedgerMachine(Oracle, ScheduleRules):
         else:
             assert self.changing_nothing(answer_at_the_root).type == "approval_conflict"
 
-    @precondition(lambda self: self.rows["instances"])
     @rule(number=picks)
+    @only_if(lambda self: self.rows["instances"])
     def delete(self, number):
         top = pick(sorted(self.rows["instances"], key=self.age), number)
         below = [row["uid"] for row in self.rows["instances"] if row["parent_uid"] == top["uid"]]
@@ -160,8 +160,8 @@ class LedgerMachine(Oracle, ScheduleRules):
         self.bench.beat(worker, SLOTS)
         self.alive_until[worker] = self.bench.now + LEASE
 
-    @precondition(lambda self: self.bench.messages)
     @rule(number=picks)
+    @only_if(lambda self: self.bench.messages)
     def deliver(self, number):
         claim = pick(self.bench.messages, number).claim
         if claim in self.untaken():
@@ -169,13 +169,13 @@ class LedgerMachine(Oracle, ScheduleRules):
         else:
             assert isinstance(self.changing_nothing(*self.starting(claim)), Superseded)
 
-    @precondition(lambda self: self.untaken())
     @rule(number=picks)
+    @only_if(lambda self: self.untaken())
     def deliver_promptly(self, number):
         self.start(pick(self.untaken(), number))
 
-    @precondition(lambda self: self.live())
     @rule(number=picks, grouped=st.booleans(), answer_lost=st.booleans())
+    @only_if(lambda self: self.live())
     def append(self, number, grouped, answer_lost):
         run = pick(self.live(), number)
         append = stream.Append.of(run.claim, run.head + 1, run.step())
@@ -189,8 +189,8 @@ class LedgerMachine(Oracle, ScheduleRules):
         run.head, run.has_reply = run.head + 1, True
         assert self.batches(run.claim.instance)[-1]["chunks"] == append.chunks
 
-    @precondition(lambda self: self.live())
     @rule(number=picks)
+    @only_if(lambda self: self.live())
     def join(self, number):
         claim = pick(self.live(), number).claim
         joined = [each.submission_id for each in self.write(attempts.join, claim, 0)]
@@ -198,8 +198,8 @@ class LedgerMachine(Oracle, ScheduleRules):
         assert joined == [row["id"] for row in behind[: len(joined)]], "One passed another in the line."
         assert all(row["may_join"] for row in behind[: len(joined)])
 
-    @precondition(lambda self: self.live())
     @rule(number=picks)
+    @only_if(lambda self: self.live())
     def finish(self, number):
         run = pick(self.live(), number)
         waiting = [row for row in self.unsettled(run.claim.instance) if row["status"] == "queued"]
@@ -209,8 +209,8 @@ class LedgerMachine(Oracle, ScheduleRules):
         else:
             assert self.submission(run.claim.submission)["outcome"] == settled.outcome
 
-    @precondition(lambda self: self.live())
     @rule(number=picks, approvals=st.integers(0, 2), delegations=st.integers(0, 2))
+    @only_if(lambda self: self.live())
     def park(self, number, approvals, delegations):
         if not pick(self.live(), number).has_reply:
             self.append(number, grouped=False, answer_lost=False)
@@ -225,10 +225,10 @@ class LedgerMachine(Oracle, ScheduleRules):
             self.admitted[child["instance_uid"]].append(child["id"])
         assert not self.is_current(claim)
 
-    @precondition(lambda self: self.live())
     @rule(
         number=picks, cause=st.sampled_from(["crashed", "crashed_among_others", "bystander", "handed_over"])
     )
+    @only_if(lambda self: self.live())
     def crash(self, number, cause):
         claim = pick(self.live(), number).claim
         spent = self.submission(claim.submission)["crashes"]
@@ -237,8 +237,8 @@ class LedgerMachine(Oracle, ScheduleRules):
         if cause != "crashed_among_others":
             assert self.submission(claim.submission)["crashes"] == spent + (cause == "crashed")
 
-    @precondition(lambda self: self.live())
     @rule(number=picks, seconds=st.sampled_from([3, TIMEOUT * 2]))
+    @only_if(lambda self: self.live())
     def postpone(self, number, seconds):
         claim = pick(self.live(), number).claim
         before = self.submission(claim.submission)
@@ -247,8 +247,8 @@ class LedgerMachine(Oracle, ScheduleRules):
         assert not self.is_current(claim) and after["crashes"] == before["crashes"]
         assert after["status"] == "settled" or after["deadline"] == before["deadline"]
 
-    @precondition(lambda self: len(self.live()) < len(self.runs))
     @rule(number=picks)
+    @only_if(lambda self: len(self.live()) < len(self.runs))
     def write_when_superseded(self, number):
         run = pick([run for run in self.runs if not self.is_current(run.claim)], number)
         claim = run.claim

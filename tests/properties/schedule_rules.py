@@ -2,14 +2,14 @@
 
 import pytest
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, rule
 
 from flue_workers.conversation import settlements
 from flue_workers.errors import Superseded
 from flue_workers.ledger.instances import schedules, state
 from flue_workers.ledger.submissions import fence, recovery, settling, steps
 from flue_workers.schedule_spec import ScheduleSpec
-from tests.properties.picking import pick, picks
+from tests.properties.picking import only_if, pick, picks
 
 TIMEOUT = 600
 specs = st.sampled_from(
@@ -25,8 +25,8 @@ specs = st.sampled_from(
 class ScheduleRules(RuleBasedStateMachine):
     schedules_asked_for = 0
 
-    @precondition(lambda self: self.rows["instances"])
     @rule(number=picks, spec=specs, key=st.sampled_from([None, "k"]))
+    @only_if(lambda self: self.rows["instances"])
     def schedule(self, number, spec, key):
         uid = pick(sorted(self.rows["instances"], key=self.age), number)["uid"]
         self.schedules_asked_for += 1
@@ -47,21 +47,21 @@ class ScheduleRules(RuleBasedStateMachine):
         ]
         assert len(keyed) <= 1 and len(repeating) == len(set(repeating))
 
-    @precondition(lambda self: self.rows["schedules"])
     @rule(number=picks)
+    @only_if(lambda self: self.rows["schedules"])
     def cancel(self, number):
         row = pick(self.rows["schedules"], number)
         assert self.write(schedules.cancel, row["instance_uid"], row["id"])
 
-    @precondition(lambda self: self.live_callbacks())
     @rule(number=picks)
+    @only_if(lambda self: self.live_callbacks())
     def store_a_step(self, number):
         claim = pick(self.live_callbacks(), number)
         self.write(*self.saving(claim, "key", "1"))
         self.changing_nothing(*self.saving(claim, "key", "2"))
 
-    @precondition(lambda self: self.live_callbacks())
     @rule(number=picks)
+    @only_if(lambda self: self.live_callbacks())
     def finish_callback(self, number):
         claim = pick(self.live_callbacks(), number)
         before = self.submission(claim.submission)
@@ -71,8 +71,8 @@ class ScheduleRules(RuleBasedStateMachine):
             if row["id"] == before["schedule_id"]:
                 assert (row["every"] or row["cron"]) and row["next_at"] > self.bench.now
 
-    @precondition(lambda self: self.live_callbacks())
     @rule(number=picks, cause=st.sampled_from(["crashed", "crashed_among_others", "bystander"]))
+    @only_if(lambda self: self.live_callbacks())
     def crash_callback(self, number, cause):
         claim = pick(self.live_callbacks(), number)
         before = self.submission(claim.submission)
@@ -82,8 +82,8 @@ class ScheduleRules(RuleBasedStateMachine):
         runs_again = after["crashes"] < schedules.MAX_ATTEMPTS and not before["abort_requested"]
         assert after["status"] == ("ready" if runs_again else "settled")
 
-    @precondition(lambda self: len(self.live_callbacks()) < len(self.callback_claims))
     @rule(number=picks)
+    @only_if(lambda self: len(self.live_callbacks()) < len(self.callback_claims))
     def write_from_a_superseded_callback(self, number):
         claim = pick([each for each in self.callback_claims if not self.is_current(each)], number)
         for refused in (

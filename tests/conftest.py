@@ -1,11 +1,14 @@
 """Fixtures over `tests.support`, whose docstring describes them."""
 
+import gc
 import os
 import secrets
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import pytest
 
+from flue_workers.garbage import collect_less_often
 from tests.support import PROBE, ROOT, Cluster, PostgresServer, RedisServer, ScriptedModel
 from tests.support.cluster import open_clusters
 
@@ -59,24 +62,45 @@ def tag():
     return secrets.token_hex(6)
 
 
+@pytest.fixture(scope="session")
+def open_cluster(postgres_server, model):
+    @contextmanager
+    def open_cluster(app=PROBE, **options):
+        with (
+            postgres_server.ledger() as url,
+            RedisServer() as redis,
+            Cluster(app, database_url=url, redis_url=redis.url, **{"model": model} | options) as cluster,
+        ):
+            yield cluster
+
+    return open_cluster
+
+
 @pytest.fixture
-def make_cluster(postgres_url, redis_url, model):
-    defaults = {"database_url": postgres_url, "redis_url": redis_url, "model": model}
+def make_cluster(postgres_server, redis_url, model):
     with ExitStack() as stack:
-        yield lambda app=PROBE, **options: stack.enter_context(Cluster(app, **defaults | options))
+        ledger = cache(lambda: stack.enter_context(postgres_server.ledger()))
+
+        def make_cluster(app=PROBE, **options):
+            defaults = {"redis_url": redis_url, "model": model}
+            defaults |= {} if "database_url" in options else {"database_url": ledger()}
+            return stack.enter_context(Cluster(app, **defaults | options))
+
+        yield make_cluster
 
 
 @pytest.fixture(scope="module")
-def module_cluster(request, postgres_server, model):
+def module_cluster(request, open_cluster):
     """An API and a worker for a whole test module, which may set `APP` and `TOKEN`."""
     app, token = getattr(request.module, "APP", PROBE), getattr(request.module, "TOKEN", None)
-    url = postgres_server.create_database()
-    with (
-        RedisServer() as redis,
-        Cluster(app, database_url=url, redis_url=redis.url, model=model, token=token) as cluster,
-    ):
+    with open_cluster(app, token=token) as cluster:
         yield cluster.start()
-    postgres_server.drop_database(url)
+
+
+def pytest_collection_finish():
+    # Otherwise each full collection scans every library, which is slow enough to show in the whole run.
+    gc.freeze()
+    collect_less_often()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -7,10 +7,11 @@ from xml.etree.ElementTree import Element
 
 import pytest
 from pydantic_ai import Agent
+from redis import Redis
 
 from flue_workers import App
 from tests.cli.shop_source import output_of, shop
-from tests.support import Cluster, RedisServer, free_port, http, is_running, until, words
+from tests.support import free_port, http, is_running, until, words
 
 SOURCE = shop(
     """
@@ -65,19 +66,15 @@ ENV = {"FLUE_LEASE": 1, "FLUE_MAX_PROCESS_BYTES": 500 * 2**20}
 
 
 @pytest.fixture(scope="module")
-def site(postgres_server, model):
-    url = postgres_server.create_database()
-    with (
-        RedisServer() as redis,
-        Cluster(database_url=url, redis_url=redis.url, model=model, env=ENV) as cluster,
-    ):
+def site(open_cluster):
+    with open_cluster(env=ENV) as cluster:
         cluster.app = cluster.directory / "shop.py"
         cluster.app.write_text(SOURCE)
         port = free_port()
         flower = cluster.spawn("flower", cluster.app, "--port", port, env={"FLOWER_BASIC_AUTH": "a:b"})
         flower.url = f"http://127.0.0.1:{port}"
         cluster.start()
-        with redis.client() as client:
+        with Redis.from_url(cluster.redis_url) as client:
             flower.wait_until(lambda: client.pubsub_numpat(), "Flower to listen")
         cluster.flower_url = flower.url
         yield cluster

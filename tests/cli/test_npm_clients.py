@@ -2,23 +2,19 @@
 
 import pytest
 
-from tests.support import ROOT, Cluster, RedisServer
+from tests.support import ROOT, Cluster
 
 CHECKS = ROOT / "tests/npm/checks"
 
 
 @pytest.fixture(scope="module", params=["dev", "two of each on PostgreSQL"])
-def cluster(request, postgres_server, model):
+def cluster(request, open_cluster, model):
     if request.param == "dev":
         with Cluster(model=model) as cluster:
             cluster.dev()
             yield cluster
         return
-    url = postgres_server.create_database()
-    with (
-        RedisServer() as redis,
-        Cluster(database_url=url, redis_url=redis.url, model=model, token="operator-secret") as cluster,
-    ):
+    with open_cluster(token="operator-secret") as cluster:
         yield cluster.start(apis=2, workers=2)
 
 

@@ -7,18 +7,14 @@ import pytest
 
 from flue_workers.testing import BadExport, ReplayDiffers, replay
 from tests.cli.desk_app import build
-from tests.support import Cluster, RedisServer, chat_stream, until
+from tests.support import chat_stream, until
 
 LIVE_TAG = "replayed"
 
 
 @pytest.fixture(scope="module")
-def recorded(postgres_server, model):
-    url = postgres_server.create_database()
-    with (
-        RedisServer() as redis,
-        Cluster("tests.cli.desk_app:app", database_url=url, redis_url=redis.url, model=model) as cluster,
-    ):
+def recorded(open_cluster, model):
+    with open_cluster("tests.cli.desk_app:app") as cluster:
         cluster.env["CALLS"] = calls = cluster.directory / "calls"
         cluster.start()
 

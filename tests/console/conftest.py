@@ -6,20 +6,15 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.using import APP, TOKEN, admin, sign_in
-from tests.support import Cluster, Conversation, RedisServer
+from tests.support import Conversation
 from tests.support.browser import chromium, firefox, new_context
 from tests.support.waiting import PATIENCE
 
 
 @pytest.fixture(scope="package")
-def cluster(postgres_server, model):
-    url = postgres_server.create_database()
-    with (
-        RedisServer() as redis,
-        Cluster(APP, database_url=url, redis_url=redis.url, model=model, token=TOKEN) as running,
-    ):
-        yield running.start()
-    postgres_server.drop_database(url)
+def cluster(open_cluster):
+    with open_cluster(APP, token=TOKEN) as cluster:
+        yield cluster.start()
 
 
 @pytest.fixture(scope="module")

@@ -10,10 +10,12 @@ from tests.support import RedisServer
 def open_site(postgres_server, model):
     @contextmanager
     def open_site(**options):
-        url = postgres_server.create_database()
-        with RedisServer() as redis, Site(redis, **{"database_url": url, "model": model} | options) as site:
+        with (
+            postgres_server.ledger() as url,
+            RedisServer() as redis,
+            Site(redis, **{"database_url": url, "model": model} | options) as site,
+        ):
             yield site
-        postgres_server.drop_database(url)
 
     return open_site
 

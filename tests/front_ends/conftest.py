@@ -6,7 +6,7 @@ import httpx2
 import openai
 import pytest
 
-from tests.support import ROOT, Cluster, RedisServer
+from tests.support import ROOT
 from tests.support.browser import page, static_site  # noqa: F401
 
 NPM = ROOT / "tests/npm"
@@ -21,20 +21,10 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def cluster(postgres_server, model, site):
-    url = postgres_server.create_database()
-    options = {
-        "database_url": url,
-        "model": model,
-        "token": "operator",
-        "env": {"FLUE_CORS_ORIGINS": site[1]},
-    }
-    with (
-        RedisServer() as redis,
-        Cluster("tests.front_ends.shop:app", redis_url=redis.url, **options) as cluster,
-    ):
+def cluster(open_cluster, site):
+    env = {"FLUE_CORS_ORIGINS": site[1]}
+    with open_cluster("tests.front_ends.shop:app", token="operator", env=env) as cluster:
         yield cluster.start(apis=2)
-    postgres_server.drop_database(url)
 
 
 @pytest.fixture

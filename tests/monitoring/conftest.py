@@ -3,20 +3,14 @@ import secrets
 import pytest
 
 from tests.monitoring.operating import APP, TOKEN, Admin
-from tests.support import Cluster, RedisServer
 
 
 @pytest.fixture(scope="package")
-def cluster(postgres_server, model):
+def cluster(open_cluster):
     """One deployment with four slots. Each test works in a tenant of its own, and leaves nothing running."""
-    url = postgres_server.create_database()
     env = {"FLUE_SLOTS": 4, "FLUE_TENANT_CONCURRENCY": 2, "FLUE_FLOWER_URL": "http://127.0.0.1:5555"}
-    with (
-        RedisServer() as redis,
-        Cluster(APP, database_url=url, redis_url=redis.url, model=model, token=TOKEN, env=env) as running,
-    ):
-        yield running.start()
-    postgres_server.drop_database(url)
+    with open_cluster(APP, token=TOKEN, env=env) as cluster:
+        yield cluster.start()
 
 
 @pytest.fixture

@@ -59,8 +59,8 @@ def test_a_sqlite_backup_restores_whole_over_later_changes(make_cluster, model, 
     check_whole(make_cluster(APP, token=TOKEN, database_url=sqlite_url).start(), model, record)
 
 
-def test_an_old_release_refuses_a_newer_schema(make_cluster):
-    cluster = make_cluster(APP)
+def test_an_old_release_refuses_a_newer_schema(make_cluster, postgres_url):
+    cluster = make_cluster(APP, database_url=postgres_url)
     load(DUMPS[0].with_name("postgres.sql"), cluster.database_url)
     query(cluster.database_url, "UPDATE flue_schema_version SET version_num = '9999'")
     migration = cluster.run("migrate")

@@ -3,7 +3,7 @@ import secrets
 import pytest
 
 from tests.providers.stand_ins import STAND_INS, Say
-from tests.support import Cluster, RedisServer, query
+from tests.support import query
 
 
 class Talk:
@@ -47,15 +47,10 @@ class Talk:
 
 
 @pytest.fixture(scope="package")
-def cluster(postgres_server, model):
-    url = postgres_server.create_database()
+def cluster(open_cluster):
     env = {"FLUE_LEASE": "3", "AWS_EC2_METADATA_DISABLED": "true"}
-    with (
-        RedisServer() as redis,
-        Cluster("tests.providers.app:app", database_url=url, redis_url=redis.url, model=model, env=env) as it,
-    ):
-        yield it.start()
-    postgres_server.drop_database(url)
+    with open_cluster("tests.providers.app:app", env=env) as cluster:
+        yield cluster.start()
 
 
 @pytest.fixture

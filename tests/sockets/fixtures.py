@@ -16,10 +16,9 @@ async def clients():
 
 @contextmanager
 def two_replicas(app, postgres_server, model, *, workers, **options):
-    url = postgres_server.create_database()
     with (
+        postgres_server.ledger() as url,
         RedisServer() as redis,
         Cluster(app, database_url=url, redis_url=redis.url, model=model, **options) as cluster,
     ):
         yield cluster.start(apis=2, workers=workers)
-    postgres_server.drop_database(url)

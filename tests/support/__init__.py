@@ -8,8 +8,9 @@ up as a context manager. `tests/conftest.py` wraps the classes in fixtures:
     postgres_server  the session's `PostgresServer`; make your own if you mean to stop it
     redis_url        an empty Redis that belongs to this test; `redis_server` is its `RedisServer`
     model            the session's `ScriptedModel`; `tag` is a fresh name to count requests under
-    make_cluster     `make_cluster(app="examples/probe.py", **options)`: a `Cluster` on
-                     `postgres_url`, `redis_url` and `model`, with no process started yet
+    make_cluster     `make_cluster(app="examples/probe.py", **options)`: a `Cluster` on a
+                     migrated database, `redis_url` and `model`, with no process started yet
+    open_cluster     the same as a context manager with a Redis of its own, for a shared fixture
     module_cluster   a running API and worker that a test module shares; it may set `APP` and `TOKEN`
 
 A test over real processes reads like this:
@@ -32,7 +33,7 @@ The modules, each with the details in its own docstrings:
     conversation  `Conversation`: send, wait, ask, history, text, updates, abort, submission
     model         `ScriptedModel`: calls, release, queue; `script` lists the prompt's directives
     replies       `Raw`, `chat_stream`, `sse`, `HOLD`: exact replies for odd cases
-    postgres, redis_server   start, stop, kill, restart, freeze, thaw; create_database; flush
+    postgres, redis_server   start, stop, kill, restart, freeze, thaw; create_database, ledger; flush
     proxy         `Proxy`: cut, restore, drop_connections, swallow_replies
     sql           `query(url, statement)` on either database
     waiting       `until(predicate)` and `async_until(predicate)`

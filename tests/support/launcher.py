@@ -22,10 +22,11 @@ from contextlib import suppress
 PRELOADED = """
     alembic.command alembic.config asyncpg celery.app.base celery.apps.beat celery.apps.worker
     celery.bin.celery celery.worker.consumer cronsim dotenv fastapi flower.app genai_prices.data httpcore2
-    httpx2 kombu.transport.redis openai.resources.chat prometheus_client psutil pydantic_ai
+    httpx2 kombu.transport.redis openai.resources.chat.chat prometheus_client psutil pydantic_ai
     pydantic_ai.models.openai pydantic_ai.providers.openai pydantic_settings redis.asyncio rich.console
     sqlalchemy.dialects.postgresql.asyncpg sqlalchemy.dialects.sqlite sqlalchemy.ext.asyncio typer
     uvicorn uvloop websockets.server flue_api.serving flue_workers.pool.commands
+    flue_workers.cli.main
 """
 
 
@@ -64,8 +65,14 @@ def launcher():
 def _preload():
     for name in PRELOADED.split():
         importlib.import_module(name)
-    importlib.import_module("genai_prices.data_snapshot").get_snapshot()
+    # A first run and a first tool build schemas and import more.
+    importlib.import_module("flue_workers.engine.agent.preloading").preload([])
+    importlib.import_module("pydantic_ai").Tool(_sample_tool)
     gc.freeze()  # Or each child's first collection would copy every page.
+
+
+def _sample_tool(text: str):
+    """A docstring to parse."""
 
 
 def _serve():

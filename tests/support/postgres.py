@@ -1,16 +1,21 @@
 """A private PostgreSQL cluster in a temporary folder."""
 
+import functools
 import os
 import pwd
 import secrets
 import shutil
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import asyncpg
 
+from flue_workers.engine import startup
+from flue_workers.settings import Settings
 from tests.support.sql import query
 from tests.support.store_server import StoreServer
 from tests.support.waiting import until
@@ -40,11 +45,25 @@ class PostgresServer(StoreServer):
     def url(self, database="postgres"):
         return f"postgresql://flue:{self._password}@127.0.0.1:{self.port}/{database}"
 
-    def create_database(self):
+    def create_database(self, template="template1"):
         """Return the URL of a new, empty database."""
         name = f"test_{secrets.token_hex(6)}"
-        query(self.url(), f"CREATE DATABASE {name}")
+        query(self.url(), f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
+
+    @contextmanager
+    def ledger(self):
+        """The URL of a new database that is migrated already, which saves its processes that work."""
+        url = self.create_database(self._migrated)
+        yield url
+        self.drop_database(url)
+
+    @functools.cached_property
+    def _migrated(self):
+        url = self.create_database()
+        with ThreadPoolExecutor(1) as thread:  # This one may have an event loop running.
+            thread.submit(startup.migrate, Settings.model_construct(database_url=url)).result()
+        return urlsplit(url).path[1:]
 
     def drop_database(self, url):
         query(self.url(), f"DROP DATABASE {urlsplit(url).path[1:]} WITH (FORCE)")
@@ -98,7 +117,8 @@ class PostgresServer(StoreServer):
         password_file = self.directory / "password"
         password_file.write_text(self._password)
         password_file.chmod(0o644)  # The folder is private; the server's user must read this.
-        options = ["--username=flue", "--pwfile=password", "--auth=password", "--encoding=UTF8"]
+        # SCRAM would cost each connection several milliseconds of hashing.
+        options = ["--username=flue", "--pwfile=password", "--auth=md5", "--encoding=UTF8"]
         self._run("initdb", "--pgdata=data", "--no-locale", "--no-sync", *options)
 
     def _run(self, program, *arguments):

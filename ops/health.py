@@ -29,7 +29,7 @@ def is_healthy(subject: str) -> bool:
         replies = celery.control.ping(
             connection=connection, pattern=on_this_host, matcher="glob", limit=1, timeout=TIMEOUT
         )
-        return bool(replies)
+        return any("ok" in answer for reply in replies or () for answer in reply.values())
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from redis import ResponseError
@@ -54,6 +54,11 @@ class Bus:
             with suppress(TimeoutError):
                 async with asyncio.timeout(TIMEOUT / 4):
                     await confirmed.wait()
+
+    async def have_subscribers(self, channels: Sequence[str]) -> list[bool]:
+        """Whether any process is subscribed to each. Raises `RedisUnavailable`."""
+        counts = await self._link.ask("PUBSUB NUMSUB", *(self._link.prefix + each for each in channels))
+        return [count > 0 for _, count in counts]
 
     def unsubscribe(self, channel: str, listener: Listener) -> None:
         name = self._link.prefix + channel

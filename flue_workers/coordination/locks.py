@@ -16,7 +16,11 @@ for at, key in ipairs(KEYS) do
 end
 """
 _RESTORE = "for at, key in ipairs(KEYS) do redis.call('SET', key, ARGV[at + 1], 'NX', 'PX', ARGV[1]) end"
-_RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
+_RELEASE = """
+for at, key in ipairs(KEYS) do
+    if redis.call('GET', key) == ARGV[at + 1] then redis.call('DEL', key) end
+end
+"""
 
 #: A submission's id and a fence number.
 Lock = tuple[str, int]
@@ -43,7 +47,10 @@ class ClaimLocks:
         self._post_for_each(_RESTORE, locks)
 
     def release(self, submission_id: str, fence: int) -> None:
-        self._link.post("EVAL", _RELEASE, 1, self._key(submission_id), fence)
+        self.release_many([(submission_id, fence)])
+
+    def release_many(self, locks: Sequence[Lock]) -> None:
+        self._post_for_each(_RELEASE, locks)
 
     async def held(self, locks: Sequence[Lock]) -> list[bool]:
         with suppress(RedisUnavailable):

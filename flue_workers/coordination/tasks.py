@@ -96,6 +96,11 @@ class Tasks:
         if self._requesting is None or self._requesting.done():
             self._requesting = asyncio.create_task(self._request_drives())
 
+    def replace_drive(self) -> None:
+        """Like `ensure_drive`, but does not count on the drive that is under way, which may have died."""
+        self._link.post("DEL", self._drive_key)
+        self.ensure_drive()
+
     async def flush(self) -> None:
         """Wait until every message so far has reached Redis or been dropped."""
         if self._requesting is not None:

@@ -2,6 +2,8 @@
 
 #: To workers: the `uid` of an instance whose attempt should check on its claim.
 STOPS = "stops"
+#: To workers' parents: a worker has joined.
+JOINS = "joins"
 #: The whole message, on either of an instance's channels, when it has been deleted.
 DELETED = "deleted"
 
@@ -14,3 +16,8 @@ def stream(uid: str) -> str:
 def sockets(uid: str) -> str:
     """Carries `state <version> <JSON>` and `frame <sender> <text>`."""
     return f"sockets:{uid}"
+
+
+def presence(worker_id: str) -> str:
+    """Carries nothing. That worker's parent subscribes to it, so that others can see it is connected."""
+    return f"presence:{worker_id}"

@@ -48,6 +48,9 @@ class MembershipThread:
         self._membership.leave()
         self._thread.join(LEAVING_SECONDS)
 
+    def set_can_start(self, can_start: bool) -> None:
+        self._membership.set_can_start(can_start)
+
     def on_failure(self, task: str, kwargs: Mapping[str, Any], failure: Failure) -> None:
         if claim := claim_of(task, kwargs):
             self._membership.report(claim, CAUSES[failure])

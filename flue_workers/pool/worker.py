@@ -13,6 +13,7 @@ from flue_workers.coordination.tasks import DRIVE_QUEUE, worker_queue
 from flue_workers.engine.dispatch.membership import Membership
 from flue_workers.engine.runtime import Runtime
 from flue_workers.ids import new_id
+from flue_workers.pool.asyncio_pool.job import Lane
 from flue_workers.pool.asyncio_pool.worker import AsyncioWorker
 from flue_workers.pool.beat import DriveScheduler
 from flue_workers.pool.broker import plain_queue
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 class FlueWorker(AsyncioWorker):
     app: Any
+    consumer: Any
     service: Service
     on_joined: Callable[[], None] | None = None
     _membership: MembershipThread | None = None
@@ -58,10 +60,22 @@ class FlueWorker(AsyncioWorker):
             self.pool.shut_down(1)
             return
         self.pool.observer = self._membership
+        self.pool.on_failing_lanes = self._take_only_what_can_run
+        self._take_only_what_can_run()
         self._beat = Beat(self.app, scheduler_cls=DriveScheduler)
         threading.Thread(target=self._beat.start, name="beat", daemon=True).start()
         if self.on_joined:
             self.on_joined()
+
+    def _take_only_what_can_run(self) -> None:
+        failing = self.pool.failing_lanes
+        if self._membership:
+            self._membership.set_can_start(not failing)
+        # All workers read this queue, so a drive that waited here would be lost to them all.
+        if Lane.CONTROL in failing:
+            self.consumer.cancel_task_queue(DRIVE_QUEUE)
+        else:
+            self.consumer.add_task_queue(DRIVE_QUEUE)
 
     def on_close(self) -> None:
         if self._beat:

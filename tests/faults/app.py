@@ -23,6 +23,9 @@ FOREVER = 600
 RERUN = {"on_interrupt": "rerun"}
 IS_NEXT_RELEASE = "NEXT_RELEASE" in os.environ
 
+if Path(os.environ.get("FAILS_TO_IMPORT_IF", "no-such-file")).exists():
+    raise ImportError("This release is broken.")
+
 if skew := float(os.environ.get("CLOCK_SKEW", 0)):
     true_time_ns = time.time_ns
     time.time_ns = lambda: true_time_ns() + round(skew * 1e9)

@@ -66,9 +66,19 @@ def test_a_child_that_is_slow_to_start_is_not_taken_for_blocked(start_worker, tm
     (tmp_path / "slow-start").touch()
     worker.send("suspect", isolate=True)
     worker.wait_for_log("did not start within 3 s")
+    until(lambda: "error" in worker.inspect("ping"))
     (tmp_path / "slow-start").unlink()
     worker.expect("end", job="suspect")
-    assert "blocked" not in worker.log()
+    assert "blocked" not in worker.log() and worker.inspect("ping") == {"ok": "pong"}
+
+
+def test_a_worker_whose_only_replacement_hangs_as_it_starts_says_so(start_worker, tmp_path):
+    worker = start_worker(blocked_limit=1)
+    (tmp_path / "slow-start").touch()
+    os.kill(worker.complete("first"), signal.SIGKILL)
+    until(lambda: "error" in worker.inspect("ping"))
+    (tmp_path / "slow-start").unlink()
+    until(lambda: "ok" in worker.inspect("ping"))
 
 
 def test_children_die_with_their_parent_even_when_stuck(start_worker):

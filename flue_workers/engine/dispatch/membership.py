@@ -10,6 +10,7 @@ from contextlib import suppress
 from flue_workers.coordination import health
 from flue_workers.coordination.link import RedisUnavailable
 from flue_workers.coordination.tasks import worker_queue
+from flue_workers.engine.dispatch.death_watch import DeathWatch
 from flue_workers.engine.runtime import Runtime
 from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger import migrations
@@ -21,7 +22,9 @@ from flue_workers.ledger.submissions.recovery import Cause
 
 log = logging.getLogger(__name__)
 
-_HEARTBEATS_PER_LEASE = 3
+#: Two of their intervals are the death watch's grace period.
+_HEARTBEATS_PER_LEASE = 6
+_RENEWALS_PER_LEASE = 3
 _BROKER_CHECK_EVERY = 1.0
 _DIAGNOSE_EVERY = 5.0
 #: How long other workers must reach the ledger, while this one cannot, before it gives its work up.
@@ -30,7 +33,7 @@ _CUT_OFF_AFTER = 8.0
 
 
 class Membership:
-    """`report`, `revoke`, `drain` and `leave` may be called from any thread."""
+    """Every public method but `run` may be called from any thread."""
 
     def __init__(
         self, runtime: Runtime, *, worker_id: str, name: str, processes: int, agents: list[str]
@@ -42,6 +45,8 @@ class Membership:
         self._slots = processes * runtime.settings.slots
         self._agents = agents
         self._interval = runtime.settings.lease / _HEARTBEATS_PER_LEASE
+        self._renewal_interval = runtime.settings.lease / _RENEWALS_PER_LEASE
+        self._death_watch = DeathWatch(runtime, worker_id, self._interval)
         self._loop = asyncio.get_running_loop()
         self._reports: deque[Callable[[Transaction], object]] = deque()
         self._reported = asyncio.Event()
@@ -49,6 +54,7 @@ class Membership:
         self._left = asyncio.Event()
         self._is_draining = False
         self._has_broker = True
+        self._can_start = True
         self._heartbeat_at = time.monotonic()
         self._left_behind_at: float | None = None
         #: In Redis for as long as any worker's heartbeats reach the ledger.
@@ -65,10 +71,17 @@ class Membership:
         self._is_draining = True
         self._signal(self._heartbeat_now)
 
+    def set_can_start(self, can_start: bool) -> None:
+        """A worker whose processes cannot start takes no work until they can."""
+        self._can_start = can_start
+        self._signal(self._heartbeat_now)
+
     def leave(self) -> None:
         self._signal(self._left)
 
     async def run(self, held: Callable[[], list[Claim]]) -> None:
+        # Other workers may have seen the connection close, and then wait for a heartbeat.
+        self._runtime.bus.on_reconnect.append(self._heartbeat_now.set)
         duties = [
             asyncio.create_task(self._left.wait()),
             asyncio.create_task(self._heartbeat()),
@@ -81,6 +94,7 @@ class Membership:
         for duty in duties:
             duty.cancel()
         await asyncio.wait(duties)
+        await self._death_watch.close()
         done.pop().result()
         with suppress(LedgerUnavailable):
             await self._sign_off()
@@ -103,6 +117,7 @@ class Membership:
                 if not is_known:
                     log.info("Worker %s is ready, with %d slots.", self._name, self._slots)
                     self._runtime.tasks.ensure_drive()
+                    await self._death_watch.start()
                 is_known = True
             except LedgerUnavailable as error:
                 log.warning("The heartbeat cannot reach the ledger. %s", error)
@@ -119,18 +134,18 @@ class Membership:
             slots=self._slots,
             processes=self._processes,
             agents=self._agents,
-            # Claims sent to a worker that cannot hear them would wait there until their deadlines.
-            draining=self._is_draining or not self._has_broker,
+            # Claims sent to a worker that cannot hear or run them would wait there until their deadlines.
+            draining=self._is_draining or not (self._has_broker and self._can_start),
             lease=self._runtime.settings.lease,
         )
         self._heartbeat_at, self._left_behind_at = time.monotonic(), None
-        self._runtime.redis.post("SET", self._any_heartbeat_key, "", "PX", round(self._interval * 2000))
+        self._runtime.redis.post("SET", self._any_heartbeat_key, "", "PX", round(self._interval * 4000))
 
     async def _renew_locks(self, held: Callable[[], list[Claim]]) -> None:
         while True:
             if not await self._is_cut_off():
                 self._runtime.locks.renew([(claim.submission, claim.fence) for claim in held()])
-            await asyncio.sleep(self._interval)
+            await asyncio.sleep(self._renewal_interval)
 
     async def _is_cut_off(self) -> bool:
         """Locks keep a worker's claims through an outage of the ledger, unless it alone is affected."""

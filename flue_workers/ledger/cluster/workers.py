@@ -1,6 +1,6 @@
 """The workers' heartbeats."""
 
-from sqlalchemy import bindparam, exists, select
+from sqlalchemy import bindparam, exists, select, true
 
 from flue_workers.conversation.encoding import dumps, loads
 from flue_workers.ledger.db.query import NOW, Query, bound
@@ -20,6 +20,13 @@ _HEARTBEAT = Query(
     )
 )
 _ALL = Query(select(workers, IS_ALIVE.label("alive")).order_by(workers.c.id))
+_THE_WORKER = workers.update().where(workers.c.id == bindparam("worker"))
+_SUSPECT = Query(_THE_WORKER.values(draining=true()).returning(workers.c.alive_until))
+_END_LEASE = Query(
+    _THE_WORKER.where(workers.c.alive_until == bindparam("unrenewed"))
+    .values(alive_until=NOW)
+    .returning(workers.c.id)
+)
 _FORGET = Query(
     workers.delete()
     .where(workers.c.id == bindparam("id"), workers.c.alive_until < NOW - bindparam("silence"))
@@ -65,6 +72,17 @@ def all_workers(tx: Transaction) -> list[WorkerRow]:
         )
         for row in tx.rows(_ALL)
     ]
+
+
+def suspect(tx: Transaction, worker_id: str) -> float | None:
+    """Give it no work until its next heartbeat. Returns when its lease ends, or None if it has left."""
+    row = tx.row(_SUSPECT, worker=worker_id)
+    return row["alive_until"] if row else None
+
+
+def end_lease(tx: Transaction, worker_id: str, alive_until: float) -> bool:
+    """End its lease now, unless a heartbeat has moved it on from `alive_until`."""
+    return tx.row(_END_LEASE, worker=worker_id, unrenewed=alive_until) is not None
 
 
 def remove(tx: Transaction, worker_id: str) -> None:

@@ -38,9 +38,12 @@ class AsyncioConsumer(Consumer):
         self._mailbox = control_mailbox(self)
         # The command table is shared by every Celery app in the process, so it is overlaid, not edited.
         commands = self._mailbox.node.handlers
-        self._mailbox.node.handlers = ChainMap(
-            {name: self._passing_revokes_on(commands[name]) for name in REVOKING_COMMANDS}, commands
-        )
+        own = {name: self._passing_revokes_on(commands[name]) for name in REVOKING_COMMANDS}
+        self._mailbox.node.handlers = ChainMap(own | {"ping": self._ping}, commands)
+
+    def _ping(self, *_: object, **__: object) -> dict[str, str]:
+        """Health checks ask this, and Celery's own answer says only that the consumer runs."""
+        return {"error": "Its pool processes cannot start."} if self.pool.failing_lanes else {"ok": "pong"}
 
     def _passing_revokes_on(self, command: Callable[..., object]) -> Callable[..., object]:
         """Celery tells a pool nothing when a task that it has already received is revoked."""

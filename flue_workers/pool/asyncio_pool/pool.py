@@ -28,6 +28,10 @@ log = logging.getLogger(__name__)
 class AsyncioPool(BasePool):
     task_join_will_block = False  # A tool may wait for a task of the user's own Celery app.
     observer: Observer | None = None
+    #: The lanes whose new children cannot start. The pool keeps trying.
+    failing_lanes: frozenset[Lane] = frozenset()
+    #: Called on the consumer's thread when that changes.
+    on_failing_lanes: Callable[[], None] | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -170,6 +174,11 @@ class AsyncioPool(BasePool):
         else:
             log.error("A pool process could not start, so the worker is stopping. Its error is above.")
             self.shut_down(1)
+
+    def failing_lanes_changed(self, lanes: frozenset[Lane]) -> None:
+        self.failing_lanes = lanes
+        if self.on_failing_lanes:
+            self._mailbox.post(self.on_failing_lanes)
 
     def job_started(self, job: Job, pid: int) -> None:
         self._mailbox.post(job.on_accepted, pid, time.monotonic())

@@ -25,11 +25,16 @@ THAW_SECONDS = 1
 MEMORY_CHECK_SECONDS = 1
 #: A child may always grow to this multiple of its first size, or a large app's would never stay.
 LEAST_GROWTH = 1.5
+#: The lanes that run user code. Their children start alike.
+USER_LANES = {Lane.WORK, Lane.QUARANTINE}
 
 
 class Listener(Protocol):
     def children_started(self, *, succeeded: bool) -> None:
         """Called once: when the first children are all ready, or when one of them could not start."""
+
+    def failing_lanes_changed(self, lanes: frozenset[Lane]) -> None:
+        """These are now the lanes whose new children cannot start."""
 
     def job_started(self, job: Job, pid: int) -> None: ...
 
@@ -50,6 +55,7 @@ class Supervisor:
         self._wanted = {Lane.WORK: processes, Lane.CONTROL: 1}
         self._waiting: dict[Lane, deque[Job]] = {lane: deque() for lane in Lane}
         self._closed_lanes: set[Lane] = set()
+        self._failing_lanes: frozenset[Lane] = frozenset()
         self._is_starting = True
         self._tasks = asyncio.TaskGroup()
         self._stopped = asyncio.Event()
@@ -59,9 +65,7 @@ class Supervisor:
         async with self._tasks:
             listening = self._tasks.create_task(self._zygote.listen())
             listening.add_done_callback(lambda _: self.kill())
-            watching = self._tasks.create_task(
-                watchdog.watch(self.children, self._config, self._take_back_unstarted)
-            )
+            watching = self._tasks.create_task(watchdog.watch(self.children, self._config, self._on_tick))
             if self._config.attached_child:
                 self._spawn(Lane.WORK, self._config.attached_child)
             self._reconcile()
@@ -77,7 +81,7 @@ class Supervisor:
 
     def drain(self) -> None:
         """Start no more user code, and ask what is running to leave. Control jobs still run."""
-        self._close_lanes(Lane.WORK, Lane.QUARANTINE)
+        self._close_lanes(*USER_LANES)
 
     def stop(self) -> None:
         self._close_lanes(*Lane)
@@ -115,12 +119,33 @@ class Supervisor:
         """A blocked child may yet recover, so it keeps its jobs, and a spare takes new ones meanwhile."""
         children, wanted = self._in_service(lane), self._wanted[lane]
         spares = min(sum(child.is_blocked for child in children), self._config.max_retired)
+        # No job may come that needs a quarantine child, so a spare finds out when one could start again.
+        spares += lane is Lane.WORK and Lane.QUARANTINE in self._failing_lanes
         surplus = len(children) - wanted - spares
         for _ in range(-surplus):
             self._spawn(lane)
         if surplus > 0:
             for child in [child for child in children if not child.jobs][-surplus:]:
                 child.stop()
+
+    def _on_tick(self, heard_until: float) -> None:
+        for lane in self._wanted:
+            children = self._in_service(lane)
+            if children and all(
+                not each.ready and each.silent_seconds >= self._config.blocked_limit for each in children
+            ):
+                self._set_failing_lanes(self._failing_lanes | {lane})
+        self._take_back_unstarted(heard_until)
+
+    def _set_failing_lanes(self, lanes: frozenset[Lane]) -> None:
+        if lanes == self._failing_lanes or self._is_starting:
+            return
+        if not self._failing_lanes:
+            log.error("New pool processes cannot start, so this worker takes no work until they can")
+        elif not lanes:
+            log.info("Pool processes start again, so this worker takes work")
+        self._failing_lanes = lanes
+        self._listener.failing_lanes_changed(lanes)
 
     def _take_back_unstarted(self, heard_until: float) -> None:
         """A job must not wait behind a loop that blocked just as it was sent."""
@@ -211,6 +236,8 @@ class Supervisor:
         match message:
             case Notice.READY:
                 child.ready, child.memory_at_start = True, child.memory()
+                cured = USER_LANES if child.lane in USER_LANES else {child.lane}
+                self._set_failing_lanes(self._failing_lanes - cured)
                 if all(each.ready for each in self.children):
                     self._end_start_up(succeeded=True)
             case Notice.RETIRE:
@@ -243,6 +270,7 @@ class Supervisor:
         if failure is not Failure.BYSTANDER and not child.stopping:
             log.error("Pool process %d ended with code %s; jobs in it: %d", child.pid, code, len(child.jobs))
         if not child.ready and not child.retired:
+            self._set_failing_lanes(self._failing_lanes | {child.lane})
             self._end_start_up(succeeded=False)
             # It keeps its place for a moment, or a child that cannot start would be forked in a tight loop.
             await asyncio.sleep(RESPAWN_PAUSE)

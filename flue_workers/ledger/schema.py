@@ -1,4 +1,7 @@
-"""The tables. Times are Unix seconds on the database's clock, and JSON is stored as ASCII text."""
+"""The tables. Times are Unix seconds on the database's clock, and JSON is stored as ASCII text.
+
+The migration also tells PostgreSQL how often to vacuum those that grow.
+"""
 
 from typing import Any
 
@@ -84,7 +87,14 @@ instances = Table(
     Index("flue_instances_tenant_activity", "tenant", "active_at", "uid"),
     Index("flue_instances_activity", "active_at", "uid"),
     _partial("flue_instances_unindexed", "active_at", where="indexed_at <> active_at"),
-    _partial("flue_instances_owner", "tenant", "owner", where="owner IS NOT NULL AND parent_uid IS NULL"),
+    _partial(
+        "flue_instances_owner",
+        "tenant",
+        "owner",
+        "active_at",
+        "uid",
+        where="owner IS NOT NULL AND parent_uid IS NULL",
+    ),
     _partial("flue_instances_expiry", "expires_at", where="expires_at IS NOT NULL"),
     _partial("flue_instances_children", "parent_uid", "created_at", where="parent_uid IS NOT NULL"),
 )

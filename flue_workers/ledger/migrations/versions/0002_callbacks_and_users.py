@@ -23,6 +23,8 @@ def upgrade() -> None:
     _add_budgets()
     _add_reporting()
     _add_search()
+    if op.get_bind().dialect.name == "postgresql":
+        _tune_vacuum()
     _add_placement()
 
 
@@ -146,6 +148,8 @@ def _add_users() -> None:
         "flue_instances",
         "tenant",
         "owner",
+        "active_at",
+        "uid",
         where="owner IS NOT NULL AND parent_uid IS NULL",
     )
     _index("flue_instances_expiry", "flue_instances", "expires_at", where="expires_at IS NOT NULL")
@@ -283,3 +287,17 @@ def _add_search() -> None:
     )
     for event, body in (("insert", add), ("delete", remove), ("update", remove + add)):
         op.execute(f"CREATE TRIGGER flue_search_{event} AFTER {event} ON flue_search BEGIN {body} END")
+
+
+def _tune_vacuum() -> None:
+    """By default a fifth of a table must be dead first, so the queue would slow down as the history grew."""
+    often = "autovacuum_vacuum_threshold = 10000, autovacuum_vacuum_scale_factor = 0.001"
+    # Statistics of a handful of rows make scanning the whole table look cheapest.
+    options = f"{often}, autovacuum_analyze_threshold = 1000"
+    for table in ("instances", "submissions", "waits"):
+        # Or a vacuum skips the indexes while under 2% of the table's pages have dead rows.
+        op.execute(f"ALTER TABLE flue_{table} SET ({options}, vacuum_index_cleanup = on)")
+    for table in ("attempts", "batches", "search", "steps"):
+        op.execute(f"ALTER TABLE flue_{table} SET ({options})")
+    # With room on its page, an attempt's end is stored without a new index entry.
+    op.execute("ALTER TABLE flue_attempts SET (fillfactor = 90)")

@@ -25,6 +25,7 @@ from flue_workers.engine.monitoring.socket_census import SocketCensus
 from flue_workers.engine.providers.models import Models
 from flue_workers.engine.readers import Readers
 from flue_workers.engine.stores import P, Stores, T, Verb
+from flue_workers.engine.webhooks.delivery import Deliverer
 from flue_workers.engine.workflows.cron import Crons
 from flue_workers.errors import InstanceDeleted, Refusal, Superseded
 from flue_workers.ledger.submissions.admission import AdmitRequest, Admitted, admit_many
@@ -52,6 +53,7 @@ class Runtime(Stores):
             partial(or_each_alone, lambda requests: self.write(admit_many, requests, settings))
         )
         self.crons = Crons(self, app)
+        self.deliverer = Deliverer(self)
         self.readers = Readers(self)
         self.broadcasts = Broadcasts(self.bus)
         self.states = StateEditor(self)

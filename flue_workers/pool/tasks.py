@@ -7,7 +7,6 @@ from flue_workers.coordination.tasks import ATTEMPT, DELIVER, DRIVE
 from flue_workers.engine.attempt.attempt import attempt
 from flue_workers.engine.dispatch.drive import drive
 from flue_workers.engine.runtime import Runtime
-from flue_workers.engine.webhooks.delivery import deliver
 from flue_workers.ledger.cluster.deliveries import Try
 from flue_workers.ledger.rows import Claim
 from flue_workers.pool.asyncio_pool.app import AsyncioCelery
@@ -40,7 +39,7 @@ async def run_attempt(runtime: Runtime, **kwargs: Any) -> str:
 
 
 async def run_delivery(runtime: Runtime, *, delivery: str, number: int, **_: object) -> None:
-    await deliver(runtime, Try(delivery, number))
+    await runtime.deliverer.deliver(Try(delivery, number))
 
 
 def claim_of(task: str, kwargs: Mapping[str, Any]) -> Claim | None:

@@ -4,10 +4,11 @@ import logging
 import random
 from urllib.parse import urlsplit
 
+from flue_workers.engine.batcher import Batcher
 from flue_workers.engine.stores import Stores
 from flue_workers.engine.webhooks.sender import Failure
 from flue_workers.ledger.cluster import deliveries
-from flue_workers.ledger.cluster.deliveries import Try
+from flue_workers.ledger.cluster.deliveries import Delivery, Try
 
 log = logging.getLogger(__name__)
 
@@ -29,34 +30,46 @@ PAUSES = (
 _BUSY_PAUSE = _MINUTE
 
 
-async def deliver(stores: Stores, held: Try) -> None:
-    if (delivery := await stores.read(deliveries.get, held)) is None:
-        return
-    sender = stores.webhooks
-    if sender.knows(delivery.url):
-        async with sender.turn(delivery.url) as has_turn:
-            failure = await sender.post(held.delivery, delivery) if has_turn else None
-        if not has_turn:
-            await stores.write_with_retry(deliveries.postpone, held, _spread(_BUSY_PAUSE), was_tried=False)
-            return
-    else:
-        # Not dropped, since in a rolling deploy another worker may already have the URL.
-        failure = Failure("the URL is not in this worker's FLUE_WEBHOOK_URLS")
+class Deliverer:
+    """Tries share the drive's few connections, so those of a burst read and write together."""
 
-    # The rest of a URL may be a secret.
-    host = urlsplit(delivery.url).hostname
-    if failure and not failure.is_final and held.number <= len(PAUSES):
-        log.warning(
-            "Webhook %s to %s failed (%s), and will be tried again.", held.delivery, host, failure.reason
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self._get = Batcher[Try, Delivery | None](lambda tries: stores.read(deliveries.get_many, tries))
+        self._remove = Batcher[Try, None](
+            lambda tries: stores.write_with_retry(deliveries.remove_many, tries)
         )
-        pause = failure.rest + _spread(PAUSES[held.number - 1])
-        await stores.write_with_retry(deliveries.postpone, held, pause, was_tried=True)
-        return
-    if failure:
-        log.error(
-            "Gave up on webhook %s to %s (%s): %s", held.delivery, host, failure.reason, delivery.payload
-        )
-    await stores.write_with_retry(deliveries.remove, held)
+
+    async def deliver(self, held: Try) -> None:
+        if (delivery := await self._get(held)) is None:
+            return
+        stores, sender = self._stores, self._stores.webhooks
+        if sender.knows(delivery.url):
+            async with sender.turn(delivery.url) as has_turn:
+                failure = await sender.post(held.delivery, delivery) if has_turn else None
+            if not has_turn:
+                await stores.write_with_retry(
+                    deliveries.postpone, held, _spread(_BUSY_PAUSE), was_tried=False
+                )
+                return
+        else:
+            # Not dropped, since in a rolling deploy another worker may already have the URL.
+            failure = Failure("the URL is not in this worker's FLUE_WEBHOOK_URLS")
+
+        # The rest of a URL may be a secret.
+        host = urlsplit(delivery.url).hostname
+        if failure and not failure.is_final and held.number <= len(PAUSES):
+            log.warning(
+                "Webhook %s to %s failed (%s), and will be tried again.", held.delivery, host, failure.reason
+            )
+            pause = failure.rest + _spread(PAUSES[held.number - 1])
+            await stores.write_with_retry(deliveries.postpone, held, pause, was_tried=True)
+            return
+        if failure:
+            log.error(
+                "Gave up on webhook %s to %s (%s): %s", held.delivery, host, failure.reason, delivery.payload
+            )
+        await self._remove(held)
 
 
 def _spread(pause: float) -> float:

@@ -1,5 +1,6 @@
 """The outbox of webhooks. A row lives until its endpoint has accepted it or its tries are used up."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
@@ -39,7 +40,7 @@ _CLAIM = Query(
     .returning(deliveries.c.id, deliveries.c.tries)
 )
 _IS_HELD = (deliveries.c.id == bindparam("delivery")) & (deliveries.c.tries == bindparam("number"))
-_GET = Query(select(deliveries.c.url, deliveries.c.payload).where(_IS_HELD))
+_GET_MANY = Query(lambda flavour: select(deliveries).where(flavour.among(deliveries.c.id, "ids")))
 _POSTPONE = Query(
     deliveries.update().where(_IS_HELD).values(tries=bindparam("counted"), due_at=NOW + bindparam("delay"))
 )
@@ -55,14 +56,17 @@ def claim(tx: Transaction, most: int, lease: float) -> list[Try]:
     return [Try(row["id"], row["tries"]) for row in tx.rows(_CLAIM, most=most, lease=lease)]
 
 
-def get(tx: Transaction, held: Try) -> Delivery | None:
-    row = tx.row(_GET, **held._asdict())
-    return None if row is None else Delivery(row["url"], row["payload"])
+def get_many(tx: Transaction, tries: Sequence[Try]) -> list[Delivery | None]:
+    """Gives None for a try that is no longer its delivery's latest."""
+    rows = tx.rows(_GET_MANY, ids=[each.delivery for each in tries])
+    found = {Try(row["id"], row["tries"]): Delivery(row["url"], row["payload"]) for row in rows}
+    return [found.get(each) for each in tries]
 
 
 def postpone(tx: Transaction, held: Try, delay: float, *, was_tried: bool) -> None:
     tx.rows(_POSTPONE, **held._asdict(), delay=delay, counted=held.number if was_tried else held.number - 1)
 
 
-def remove(tx: Transaction, held: Try) -> None:
-    tx.delete(deliveries, held.delivery)
+def remove_many(tx: Transaction, tries: Sequence[Try]) -> list[None]:
+    tx.delete(deliveries, *(each.delivery for each in tries))
+    return [None] * len(tries)

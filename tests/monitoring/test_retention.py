@@ -120,7 +120,12 @@ async def test_by_default_only_bookkeeping_is_cleared(make_runtime, database_url
     valid, _ = await runtime.write(keys.create_token, grant, DAY, None)
     await runtime.write(keys.create_token, grant, -1, None)
     query(database_url, f"INSERT INTO flue_tenant_turns VALUES ('gone', 0), ('here', {key.created_at})")
+    today = int(key.created_at // DAY)
+    shards = ", ".join(f"('acme', {day}, 'clerk', {shard}, 5)" for day in (1, today) for shard in range(3))
+    query(database_url, f"INSERT INTO flue_usage (tenant, day, agent, shard, requests) VALUES {shards}")
     await runtime.retention.sweep()
+    usage = query(database_url, "SELECT day, requests FROM flue_usage ORDER BY day")
+    assert usage == [(1, 15), *[(today, 5)] * 3]
     assert roots(database_url) == {"ancient"}
     assert set(query(database_url, "SELECT id FROM flue_api_keys")) == {(key.id,), (valid.id,)}
     assert query(database_url, "SELECT tenant FROM flue_tenant_turns") == [("here",)]

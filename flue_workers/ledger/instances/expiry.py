@@ -10,6 +10,7 @@ from flue_workers.ledger.instances import deletion
 from flue_workers.ledger.instances.deletion import SUBTREE
 from flue_workers.ledger.instances.instances import INSTANCE, instance_row, lock
 from flue_workers.ledger.schema import api_keys, instances, schedules, submissions, tenant_turns
+from flue_workers.ledger.submissions import usage
 
 #: A tenant with no row counts as served longest ago, which by then it is.
 _TURN_LIFETIME = 86_400
@@ -64,7 +65,7 @@ _LOCK_EXPIRED = Query(
 def clear_bookkeeping(tx: Transaction, most: int) -> bool:
     """Returns whether there may be more."""
     cleared = tx.rows(_EXPIRED_TOKENS, age=0, most=most), tx.rows(_OLD_TURNS, age=_TURN_LIFETIME, most=most)
-    return most in map(len, cleared)
+    return most in (*map(len, cleared), usage.merge_old_shards(tx, most))
 
 
 def walk(tx: Transaction, after: str, age: float, *, most_rows: int, most_roots: int) -> ScanPage:

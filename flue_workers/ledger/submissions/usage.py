@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import ClauseElement, Label, Table, bindparam, func, select
+from sqlalchemy import ClauseElement, Label, Table, bindparam, func, select, tuple_
 
 from flue_workers.conversation.usage import Usage
 from flue_workers.ledger import stream
@@ -30,6 +30,15 @@ def _sums(of: Table) -> list[Label[Any]]:
 
 
 _ADD = Query(_add)
+_KEY = list(usage_totals.primary_key)
+_OLD_SHARDS = (
+    select(*_KEY)
+    .where(usage_totals.c.day < bindparam("before"), usage_totals.c.shard > 0)
+    .limit(bindparam("most"))
+    .with_for_update(skip_locked=True)
+    .correlate(None)
+)
+_TAKE_OLD_SHARDS = Query(usage_totals.delete().where(tuple_(*_KEY).in_(_OLD_SHARDS)).returning(usage_totals))
 _TREE = Query(
     select(table.c.id, table.c.parent_id, *(table.c[name] for name in _FIELDS)).where(
         table.c.root_id == bindparam("root")
@@ -52,6 +61,15 @@ def add_to_totals(tx: Transaction, submission: SubmissionRow, spent: Usage) -> N
         key = {"tenant": submission.tenant, "day": int(tx.now // DAY), "agent": submission.agent}
         # The clock's last digits stand in for a random number that is the same throughout a batch.
         tx.change(usage_totals, _ADD, **key, shard=round(tx.now * 1e6) % SHARDS, **vars(spent))
+
+
+def merge_old_shards(tx: Transaction, most: int) -> int:
+    """Leave one row for each day that nothing adds to any more. Returns how many rows it merged away."""
+    rows = tx.rows(_TAKE_OLD_SHARDS, before=int(tx.now // DAY) - 1, most=most)
+    for row in rows:
+        key = {name: row[name] for name in ("tenant", "day", "agent")}
+        tx.change(usage_totals, _ADD, **key, shard=0, **vars(_summed(row)))
+    return len(rows)
 
 
 def of_descendants(tx: Transaction, submission: SubmissionRow) -> Usage:

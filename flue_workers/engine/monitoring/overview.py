@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.reports import activity
@@ -45,7 +46,12 @@ class Overview:
     step_seconds: int
     #: Whether the window held more than `MOST_SUBMISSIONS`, so that the series covers less.
     is_truncated: bool
-    series: list[Point]
+    times: list[SubmissionTimes]
+
+    @cached_property
+    def series(self) -> list[Point]:
+        """Worked out on first use, so that a caller can keep it off its event loop."""
+        return series(self.times, self.queued, self.now, self.step_seconds)
 
 
 def overview(tx: Transaction, tenant: str | None, window: int) -> Overview:
@@ -73,7 +79,7 @@ def overview(tx: Transaction, tenant: str | None, window: int) -> Overview:
         oldest_queued_seconds=max(0.0, tx.now - oldest),
         step_seconds=step,
         is_truncated=is_truncated,
-        series=series(list({each.id: each for each in [*times, *slow]}.values()), backlog, tx.now, step),
+        times=list({each.id: each for each in [*times, *slow]}.values()),
     )
 
 

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Annotated
 
 from fastapi import Query, Response
+from fastapi.concurrency import run_in_threadpool
 
 from flue_api.auth.targets import AsCaller, guarded_router
 from flue_api.http import wire
@@ -53,7 +54,8 @@ async def read_overview(
     viewer: AsViewer, window: Annotated[int, Query(ge=60, le=30 * usage.DAY, description="Seconds.")] = 3600
 ) -> Response:
     """The load now, and 60 points of backlog, latency and outcomes."""
-    return json_response(wire.overview(await viewer.runtime.read(overview, viewer.tenant, window)))
+    found = await viewer.runtime.read(overview, viewer.tenant, window)
+    return json_response(await run_in_threadpool(wire.overview, found))
 
 
 @router.get("/admin/approvals", response_model=ApprovalPage)

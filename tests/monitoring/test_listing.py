@@ -131,6 +131,20 @@ async def test_search_finds_words_whatever_their_case_accents_or_script(ledger, 
     assert by_id == ["é" * 200]
 
 
+async def test_a_word_with_too_many_matches_is_found_a_scan_at_a_time(ledger, monkeypatch):
+    for number in range(8):
+        await admit(ledger, f"n{number}", "kettle" if number < 3 else "toaster")
+    await index(ledger)
+    monkeypatch.setattr(listing, "SAMPLE", 2)
+    monkeypatch.setattr(listing, "SCAN_LIMIT", 2)
+    # Each conversation matches twice, by its title and by its message.
+    for most, is_one_page in ((6, True), (5, False)):
+        monkeypatch.setattr(listing, "MOST_MATCHES", most)
+        first = await ledger.read(lambda tx: listing.list_submissions(tx, Filters(search="kettle"), 3))
+        assert (len(first.items) == 3) == is_one_page
+        assert await listed(ledger, listing.list_submissions, "preview", 3, search="kettle") == ["kettle"] * 3
+
+
 async def test_search_follows_a_conversation_as_it_grows_and_forgets_it_once_deleted(
     ledger, database_url, monkeypatch
 ):

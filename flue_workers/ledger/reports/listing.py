@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from sqlalchemy import ClauseElement, ColumnElement, Select, Text, and_, bindparam, select, true, union
+from sqlalchemy import ClauseElement, ColumnElement, Select, Text, and_, bindparam, func, select, true, union
 
 from flue_workers.address import Address
 from flue_workers.conversation.encoding import Json, present
@@ -33,6 +33,8 @@ from flue_workers.ledger.waits import waits
 SCAN_LIMIT = 5000
 #: The rows that a search tries first, to learn whether its words are common.
 SAMPLE = 500
+#: Words with more matches than this are common too, since the index gives its matches in no order.
+MOST_MATCHES = 20_000
 #: A cursor is the values of a sort key, joined by this.
 _SEPARATOR = "-"
 #: What `list_instances` takes as a cursor.
@@ -250,13 +252,25 @@ def _scan(
 def _are_rare(
     tx: Transaction, scan_of: Callable[[_Shape, Flavour], _Scan], values: Json, kind: Kind, limit: int
 ) -> bool:
-    """Whether too few of the next rows have the words for a scan to fill the page or reach the end."""
+    """Whether the index serves them better than a scan, which is best if it will fill the page or end."""
     examine, _ = _queries(scan_of, _Shape(frozenset(values) - {"agent", "roots"}, None, None, kind))
     sample = tx.rows(examine, **values, most=SAMPLE)
-    return (
-        len(sample) == SAMPLE
-        and sum(bool(row["matches"]) for row in sample) * SCAN_LIMIT < 2 * limit * SAMPLE
-    )
+    expected = sum(bool(row["matches"]) for row in sample) * SCAN_LIMIT / SAMPLE
+    if len(sample) < SAMPLE or expected >= 2 * limit:
+        return False
+    # The sample may be one burst of work that is unlike the rest.
+    words = search.as_query(tx.flavour, values["prefixes"])
+    count: int = tx.rows(_MATCH_COUNT, words=words, most=MOST_MATCHES + 1)[0]["count"]
+    return count <= MOST_MATCHES
+
+
+def _match_count(flavour: Flavour) -> ClauseElement:
+    # Materialized, or the limit would tempt the planner to scan the table.
+    hits = select(search_table.c.id).where(search.matches(flavour)).cte("hits").prefix_with("MATERIALIZED")
+    return select(func.count().label("count")).select_from(select(hits).limit(bindparam("most")).subquery())
+
+
+_MATCH_COUNT = Query(_match_count)
 
 
 def _parameters(filters: Filters) -> Json | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flue_workers.open_files import raise_open_file_limit
-from ops.benchmarks import capacity, fairness, recovery, report, workflows
+from ops.benchmarks import capacity, conversations, fairness, recovery, report, workflows
 from ops.benchmarks.library import library
 from ops.benchmarks.peers.catalogue import PEERS
 from ops.benchmarks.protocols import protocols
@@ -15,7 +15,7 @@ from ops.benchmarks.side_by_side import BENCHMARKS, side_by_side
 from ops.benchmarks.systems import OURS, Bench, bench_with_model
 
 _ALONE = capacity.BENCHMARKS | fairness.BENCHMARKS | recovery.BENCHMARKS | workflows.BENCHMARKS
-_ALONE |= {"library": library, "protocols": protocols}
+_ALONE |= conversations.BENCHMARKS | {"library": library, "protocols": protocols}
 
 
 def _runs(bench: Bench, options: argparse.Namespace) -> Iterator[report.Run]:

@@ -14,6 +14,7 @@
 | `usage` | What one model request cost |
 | `answered` | The run ended with this output |
 | `closed` | The submission settled |
+| `snapshot` | All that the notes up to a `closed` leave. It is stored beside the stream, not in it |
 """
 
 from collections.abc import Iterable, Sequence
@@ -39,10 +40,14 @@ from flue_workers.conversation.encoding import Json, dumps, well_formed
 from flue_workers.conversation.fingerprints import Fingerprint
 from flue_workers.conversation.model_messages import (
     attachments_in,
+    dump_messages,
     dump_parts,
     load_message,
+    load_messages,
     load_parts,
     prompt_part,
+    with_files,
+    without_bytes,
 )
 from flue_workers.conversation.usage import Tally, Usage
 
@@ -111,6 +116,8 @@ class Memory:
         #: By attachment id.
         self.filenames: dict[str, str] = {}
         self.progress = Progress()
+        #: Whether one note has dropped most of the messages, since the last snapshot.
+        self.was_compacted = False
         self.extend(notes)
 
     def extend(self, notes: Iterable[Json]) -> None:
@@ -166,12 +173,33 @@ class Memory:
                 progress.answered, progress.output = True, note["output"]
             case "closed":
                 self._close(forget_input=note["forgetInput"])
+            case "snapshot":
+                self.messages, self.pending = load_messages(note["messages"]), load_parts(note["pending"])
+                self._fingerprints = list(map(fingerprints.of_message, self.messages))
+                self.request_setup, self.filenames = dict(note["requestSetup"]), dict(note["filenames"])
+                self.progress, self.was_compacted = Progress(), False
+
+    def snapshot(self) -> Json | None:
+        """Between replies, the note that stands for all so far.
+
+        None if a run has edited a message in place since it was stored, as the notes do not say that.
+        """
+        if list(map(fingerprints.of_message, self.messages)) != self._fingerprints:
+            return None
+        self.was_compacted = False
+        return {
+            "type": "snapshot",
+            "messages": dump_messages(self.messages),
+            "pending": dump_parts(self.pending),
+            "requestSetup": self.request_setup,
+            "filenames": self.filenames,
+        }
 
     def mirror(self, messages: Sequence[ModelMessage], pending: Sequence[ModelRequestPart] = ()) -> Json:
         """Adopt a run's messages, which must hold every pending part. Returns the note that says so."""
         theirs = list(map(fingerprints.of_message, messages))
         note = {"type": "history", "messages": fingerprints.as_entries(messages, theirs, self._fingerprints)}
-        self._replace_messages(list(messages), theirs, list(pending))
+        self._replace_messages(note, list(messages), theirs, list(pending))
         return note | ({"pending": dump_parts(pending)} if pending else {})
 
     def unless_history(self, messages: Sequence[ModelMessage]) -> list[Any] | None:
@@ -205,6 +233,13 @@ class Memory:
     def attachments(self) -> list[BinaryContent]:
         return [item for message in self.history() for item in attachments_in(message.parts)]
 
+    def take_files(self) -> dict[str, bytes]:
+        """Leave the attachments empty, as notes hold them, and give their contents by id."""
+        files = {item.identifier: item.data for item in self.attachments() if item.data}
+        self.messages = [with_files(message, without_bytes) for message in self.messages]
+        self.pending = list(with_files(ModelRequest(self.pending), without_bytes).parts)
+        return files
+
     def _apply_history(self, note: Json) -> None:
         messages: list[ModelMessage] = []
         prints: list[Fingerprint] = []
@@ -215,11 +250,19 @@ class Memory:
             else:
                 messages.append(load_message(entry))
                 prints.append(fingerprints.of_message(messages[-1]))
-        self._replace_messages(messages, prints, load_parts(note["pending"]) if "pending" in note else [])
+        self._replace_messages(
+            note, messages, prints, load_parts(note["pending"]) if "pending" in note else []
+        )
 
     def _replace_messages(
-        self, messages: list[ModelMessage], prints: list[Fingerprint], pending: list[ModelRequestPart]
+        self,
+        note: Json,
+        messages: list[ModelMessage],
+        prints: list[Fingerprint],
+        pending: list[ModelRequestPart],
     ) -> None:
+        kept = sum(entry[1] - entry[0] for entry in note["messages"] if isinstance(entry, list))
+        self.was_compacted |= 2 * kept < len(self.messages)
         self.messages, self._fingerprints, self.pending = messages, prints, pending
         self.progress.reasoning = []
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, TypeVar
 
 from pydantic_ai.messages import (
     BinaryContent,
@@ -24,19 +24,28 @@ from flue_workers.conversation.encoding import Json
 
 _ATTACHMENT = "att_"
 _WITH_FILES = (UserPromptPart, ToolReturnPart, FilePart)
+_Message = TypeVar("_Message", bound=ModelMessage)
 
 #: Gives a file back, or what is to stand in its place.
 FileEdit = Callable[[MultiModalContent], Any]
 
 
-def dump_message(message: ModelMessage) -> Json:
-    message = with_files(message, without_bytes)
-    dumped: Json = ModelMessagesTypeAdapter.dump_python([message], mode="json")[0]
+def dump_messages(messages: Sequence[ModelMessage]) -> list[Json]:
+    emptied = [with_files(message, without_bytes) for message in messages]
+    dumped: list[Json] = ModelMessagesTypeAdapter.dump_python(emptied, mode="json")
     return dumped
 
 
+def dump_message(message: ModelMessage) -> Json:
+    return dump_messages([message])[0]
+
+
+def load_messages(dumped: list[Json]) -> list[ModelMessage]:
+    return ModelMessagesTypeAdapter.validate_python(dumped)
+
+
 def load_message(dumped: Json) -> ModelMessage:
-    return ModelMessagesTypeAdapter.validate_python([dumped])[0]
+    return load_messages([dumped])[0]
 
 
 def dump_parts(parts: Sequence[ModelRequestPart]) -> list[Json]:
@@ -88,7 +97,7 @@ def content_with_files(content: Any, edit: FileEdit) -> Any:
     return edited.get(id(content), content)
 
 
-def with_files(message: ModelMessage, edit: FileEdit) -> ModelMessage:
+def with_files(message: _Message, edit: FileEdit) -> _Message:
     """`message` with each file edited. If none is changed, it is the same object."""
     parts: list[Any] = list(message.parts)
     is_changed = False

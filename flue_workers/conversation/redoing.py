@@ -17,7 +17,7 @@ from flue_workers.conversation.encoding import Json
 from flue_workers.conversation.inputs import input_batch, reply_options
 from flue_workers.conversation.memory import Memory, is_continue
 from flue_workers.conversation.model_messages import prompt_part
-from flue_workers.conversation.transcript import Transcript
+from flue_workers.conversation.transcript import Transcript, subject_of
 from flue_workers.errors import Refusal
 
 _RESUME = (
@@ -54,6 +54,13 @@ def redo_batch(stream: Batch, submission_id: str, stored: Json) -> Batch:
         elif shown := transcript.input_of(each):
             batch += Batch([chunks.message_replaced(shown)], [inputs[ids.index(each)]])
     return batch
+
+
+def can_redo_from(notes: list[Json], submission_id: str) -> bool:
+    """Whether a snapshot and the notes after it will do for a redo of this submission."""
+    turns = _turns(notes)
+    # Taking back a retry needs the turn that it moved a message from.
+    return _turn_of(turns, submission_id) is not None and not _retried(turns)
 
 
 def inputs_answered_with(notes: list[Json], submission_id: str) -> list[str]:
@@ -95,7 +102,7 @@ def _rewind(transcript: Transcript, turns: list[Turn], first: str, submission_id
 def _retry(transcript: Transcript, turns: list[Turn], submission_id: str, stored: Json) -> Batch:
     """Move the failed message to the end. If its reply called tools, finish that reply instead."""
     target = stored["redo"]["of"]
-    others = [message for message in transcript.messages if _subject_of(message) != target]
+    others = [message for message in transcript.messages if subject_of(message) != target]
     taken_back = Batch([chunks.reset(others, transcript.settlements, submission_id)])
     if (at := _turn_of(turns, target)) is None:
         return taken_back + input_batch(submission_id, stored)
@@ -186,12 +193,6 @@ def _copies(memory: Memory, note: Json) -> list[UserPromptPart]:
 def _retried(turns: list[Turn]) -> list[str]:
     """The submissions whose messages were moved in these turns, in that order."""
     return [note["retried"] for turn in turns for note in turn if "retried" in note]
-
-
-def _subject_of(message: Json) -> str | None:
-    """The submission that a message belongs to, or that a marker is about."""
-    about: Json = message.get("signal", {}).get("attributes", {}) if "settlement" in message else message
-    return about.get("submissionId")
 
 
 def _turns(notes: list[Json]) -> list[Turn]:

@@ -104,9 +104,20 @@ batches = Table(
     metadata,
     _owner("instance_uid", "flue_instances.uid"),
     _required("number", BigInteger),
+    # A row of merged text holds the batches that lead up to its number too. See `conversation.merging`.
     Column("chunks", Text),
     Column("notes", Text),
     PrimaryKeyConstraint("instance_uid", "number"),
+)
+
+snapshots = Table(
+    "flue_snapshots",
+    metadata,
+    _owner("instance_uid", "flue_instances.uid"),
+    # It stands for the notes of all the batches up to this one.
+    _required("number", BigInteger),
+    _required("notes", Text),
+    PrimaryKeyConstraint("instance_uid"),
 )
 
 attachments = Table(

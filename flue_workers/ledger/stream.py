@@ -14,7 +14,7 @@ from flue_workers.ledger.db.query import Flavour, Query
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.effects import Appended
 from flue_workers.ledger.rows import Claim
-from flue_workers.ledger.schema import batches, instances
+from flue_workers.ledger.schema import batches, instances, snapshots
 from flue_workers.ledger.submissions import fence, submissions
 
 
@@ -92,15 +92,16 @@ def _append_many(flavour: Flavour) -> ClauseElement:
 
 
 def _notes(flavour: Flavour) -> ClauseElement:
+    """One statement, so that a snapshot that is saved meanwhile can leave no gap."""
     given = flavour.given(uids=Text, after=BigInteger)
-    return (
-        select(batches.c.instance_uid, batches.c.notes)
-        .join_from(
-            given, batches, (batches.c.instance_uid == given.c.uids) & (batches.c.number > given.c.after)
-        )
+    is_newer = (snapshots.c.instance_uid == given.c.uids) & (snapshots.c.number > given.c.after)
+    start = func.coalesce(select(snapshots.c.number).where(is_newer).scalar_subquery(), given.c.after)
+    since = (
+        select(batches.c.instance_uid, batches.c.number.label("number"), batches.c.notes)
+        .join_from(given, batches, (batches.c.instance_uid == given.c.uids) & (batches.c.number > start))
         .where(batches.c.notes.is_not(None))
-        .order_by(batches.c.number)
     )
+    return since.union_all(select(snapshots).join_from(given, snapshots, is_newer)).order_by("number")
 
 
 _OF_INSTANCE = batches.c.instance_uid == bindparam("uid")
@@ -133,6 +134,12 @@ _HEADS = Query(
 _HEAD = Query(select(func.coalesce(func.max(batches.c.number), 0).label("head")).where(_OF_INSTANCE))
 _CHUNKS = Query(_chunks)
 _NOTES = Query(_notes)
+_EVERY_CHUNK = Query(
+    select(batches.c.number, batches.c.chunks).where(_OF_INSTANCE).order_by(batches.c.number)
+)
+_EVERY_NOTE = Query(
+    select(batches.c.notes).where(_OF_INSTANCE, batches.c.notes.is_not(None)).order_by(batches.c.number)
+)
 _WHOLE = Query(
     select(batches.c.number, batches.c.chunks, batches.c.notes).where(_IN_RANGE).order_by(batches.c.number)
 )
@@ -213,11 +220,22 @@ def read_chunks(tx: Transaction, uid: str, after: int, most: int, size: int) -> 
 
 
 def read_notes(tx: Transaction, after: Mapping[str, int]) -> dict[str, list[str]]:
-    """For each `uid` in `after`, the notes of the batches that follow the number given for it."""
+    """For each `uid` in `after`, the notes that follow the number given for it, or a later snapshot."""
     notes = defaultdict(list)
     for row in tx.rows(_NOTES, uids=list(after), after=list(after.values())) if after else ():
         notes[row["instance_uid"]].append(row["notes"])
     return notes
+
+
+def read_every_chunk(tx: Transaction, uid: str) -> list[Json]:
+    rows = tx.rows(_EVERY_CHUNK, uid=uid)
+    return [
+        chunk for row in rows for _, chunks in merging.split(row["number"], row["chunks"]) for chunk in chunks
+    ]
+
+
+def read_every_note(tx: Transaction, uid: str) -> list[Json]:
+    return [note for row in tx.rows(_EVERY_NOTE, uid=uid) for note in loads(row["notes"])]
 
 
 def read_batches(tx: Transaction, uid: str, after: int = 0, last: int | None = None) -> list[Batch]:

@@ -1,7 +1,7 @@
 """A conversation that outgrows its model's context keeps working by default."""
 
 from tests.builders.helpers import calling, gpt_4o, outcome, replace_worker, shown_to, tool
-from tests.support import HOLD, Raw, chat_stream, query, words
+from tests.support import HOLD, Raw, chat_stream, query, until, words
 
 FILLER = "Tell me more. " * 300
 OVERFLOW = Raw.json(
@@ -46,6 +46,25 @@ def test_an_overflow_is_summarised_once_and_the_summary_outlives_its_worker(clus
     )
     visible = [message for message in chat.history()["messages"] if message["display"] == "visible"]
     assert (model.calls(tag)["requests"], len(visible)) == (6, 6)
+
+
+def test_another_worker_starts_from_the_snapshot_of_a_compaction(cluster, model, tag):
+    chat = cluster.conversation("clerk")
+    uid = (receipt := chat.send(f"My name is Ada. tag={tag} {FILLER * 10}"))["uid"]
+    chat.wait(receipt)
+    model.queue(tag, OVERFLOW, summary(f"tag={tag}"), summary("The user is Ada."), chat_stream("Hello."))
+    chat.ask(f"Who am I? tag={tag}")
+    compacted = f"instance_uid = '{uid}' AND notes NOT LIKE '%My name is Ada%'"
+    until(lambda: query(cluster.database_url, f"SELECT 1 FROM flue_snapshots WHERE {compacted}"))
+    query(cluster.database_url, f"UPDATE flue_batches SET notes = '[{{}}]' WHERE instance_uid = '{uid}'")
+    replace_worker(cluster)
+    chat.ask(f"tag={tag}")
+    system, notes, *rest = shown_to(model, tag)
+    assert (system, "The user is Ada." in str(notes), rest[-2:]) == (
+        "You are the clerk.",
+        True,
+        ["Hello.", f"tag={tag}"],
+    )
 
 
 def test_a_tools_result_stays_with_its_call(cluster, model, tag):

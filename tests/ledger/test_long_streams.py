@@ -5,21 +5,24 @@ import asyncio
 import pytest
 from sqlalchemy.util import await_
 
-from flue_workers.address import Address
-from flue_workers.conversation import chunks, closing, forking, paging, redoing, settlements
+from flue_workers.conversation import chunks, closing, fingerprints, forking, paging, redoing, settlements
 from flue_workers.conversation.batch import BEGINNING, Batch
 from flue_workers.conversation.encoding import dumps, loads
 from flue_workers.conversation.inputs import Attachment, input_batch
+from flue_workers.conversation.memory import Memory
 from flue_workers.conversation.transcript import Transcript
+from flue_workers.engine.attempt.history_cache import CachedHistory, HistoryCache
 from flue_workers.engine.monitoring.search_indexer import SearchIndexer
 from flue_workers.engine.readers import Readers
 from flue_workers.engine.stores import Stores
 from flue_workers.errors import Refusal
-from flue_workers.ledger import stream
-from flue_workers.ledger.instances import attachments, forks, imports, instances
+from flue_workers.ledger import snapshots, stream
+from flue_workers.ledger.instances import attachments, deletion, forks, imports
 from flue_workers.ledger.instances.ownership import ANYONE
+from flue_workers.ledger.submissions import retries
 from flue_workers.settings import Settings
 from tests.ledger.conftest import AGENT, HERE
+from tests.ledger.test_transitions import finish, running
 from tests.support import query
 
 #: Two of these are the halves of one character.
@@ -71,7 +74,7 @@ async def stored(ledger, batches, files=()):
 
 
 async def forked(ledger, name, message_id=None):
-    request = forks.Fork(AGENT, HERE, Address.root("default", "a", name), message_id)
+    request = forks.Fork(AGENT, HERE, HERE.sibling(name), message_id)
     return (await ledger(forks.fork, request, Settings())).uid
 
 
@@ -139,12 +142,68 @@ async def test_a_fork_has_the_files_of_its_own_turns(ledger):
     assert [await ledger(attachments.read, uid, file.id) for file in files] == [*files[:2], None]
 
 
+async def remembered(ledger, uid):
+    """What a worker that has not seen the conversation folds, and from how many rows."""
+    cached, rows = CachedHistory(), (await ledger(stream.read_notes, {uid: 0}))[uid]
+    cached.catch_up(rows)
+    return said(cached.memory), cached.memory.filenames, len(rows)
+
+
+def said(memory):
+    return [fingerprints.of_message(message) for message in memory.history()]
+
+
+async def test_a_snapshot_stands_for_the_notes_before_it(ledger):
+    file = Attachment("image/png", b"pixels", "cat.png")
+    batches = [each for number in range(4) for each in turn(number, files=[file])]
+    uid, _ = await stored(ledger, batches, [file])
+    memory, filenames, rows = await remembered(ledger, uid)
+    # The second comes late, from a worker that was slow.
+    for number in (20, 10):
+        note = Memory(sum(batches[:number], Batch()).notes).snapshot()
+        await ledger(snapshots.save, uid, number, dumps([note]))
+    assert (rows, await remembered(ledger, uid)) == (12, (memory, filenames, 7))
+    assert len((await ledger(stream.read_notes, {uid: 20}))[uid]) == 6
+    assert await remembered(ledger, await forked(ledger, "late")) == (memory, filenames, 7)
+    assert (await remembered(ledger, await forked(ledger, "early", "entry_1")))[2] == 3
+
+    for target, first_note in (("sub_1", "input"), ("sub_2", "snapshot")):
+        redo = {"body": "Again", "files": [], "redo": {"of": target, "mode": "edit"}}
+        written, whole = await ledger(retries.stream_for_redo, uid, target), sum(batches, Batch())
+        ours, theirs = (redoing.redo_batch(each, "sub_new", redo).notes for each in (written, whole))
+        assert written.notes[0]["type"] == first_note
+        assert said(Memory(written.notes + ours)) == said(Memory(whole.notes + theirs))
+
+    await ledger(deletion.delete_at, HERE)
+    await ledger(snapshots.save, uid, 30, dumps([note]))
+    assert await ledger(stream.read_notes, {uid: 0}) == {}
+
+
+@pytest.mark.parametrize("megabytes", [10, 40])
+def test_large_files_push_no_history_out_of_the_cache(megabytes):
+    cache, data = HistoryCache(), bytes(megabytes * 2**20)
+    cache.keep("plain", CachedHistory(head=1))
+    for number in range(5):
+        file = Attachment("image/png", data)
+        cached = CachedHistory(Memory(turn(0, files=[file])[0].notes), head=1, files={file.id: data})
+        cached.memory.attachments()[0].data = data
+        cache.keep(str(number), cached)
+    plain, oldest, newest = map(cache.take, ["plain", "0", "4"])
+    assert (plain.head, oldest.head, oldest.files, oldest.memory.attachments()[0].data) == (1, 1, {}, b"")
+    assert list(newest.files) == ([file.id] if megabytes == 10 else [])
+
+
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
-async def test_a_fork_and_its_sources_lock_do_not_wait_for_each_other(ledger):
+async def test_the_source_replies_while_a_fork_is_under_way(ledger):
     head = await stored(ledger, turn(0))
 
-    def fork_while_locked(tx):
-        instances.lock(tx, head.uid)
-        return await_(forked(ledger, "fork"))
+    async def reply():
+        await finish(ledger, await running(ledger), head.number + 1)
 
-    assert await ledger(stream.head, await ledger(fork_while_locked)) == head.number
+    def fork_slowly(tx):
+        made = forks.fork(tx, forks.Fork(AGENT, HERE, HERE.sibling("fork"), None), Settings())
+        await_(reply())
+        return made.uid
+
+    uid = await ledger(fork_slowly)
+    assert await ledger(stream.heads, [head.uid, uid]) == [head.number + 1, head.number]

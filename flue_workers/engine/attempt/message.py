@@ -44,7 +44,7 @@ class MessageAttempt(ReplyContext, Attempt):
             writer.unseal()
             self.expect_input()
             return None
-        self.remember(settled, tail.number)
+        await self.remember(settled, tail.number)
         return settled
 
     def abandon(self) -> None:

@@ -1,5 +1,6 @@
 """The reply that an attempt is writing: its inputs, its budget and its stream writer."""
 
+from contextlib import suppress
 from functools import cached_property
 
 from pydantic_ai.messages import BinaryContent, ModelRequestPart
@@ -19,9 +20,10 @@ from flue_workers.engine.attempt.stream_writer import StreamWriter
 from flue_workers.engine.attempt.supervision import Stop
 from flue_workers.engine.runtime import Runtime
 from flue_workers.engine.workflows.step_log import StepLog
-from flue_workers.ledger import stream
+from flue_workers.errors import LedgerUnavailable
+from flue_workers.ledger import snapshots
 from flue_workers.ledger.instances import attachments
-from flue_workers.ledger.submissions import attempts, budgets
+from flue_workers.ledger.submissions import attempts, budgets, retries
 from flue_workers.ledger.submissions.attempts import Started
 from flue_workers.ledger.submissions.steps import Step
 from flue_workers.ledger.waits import waits
@@ -75,7 +77,9 @@ class ReplyContext(AttemptContext):
         while self._unapplied:
             submission_id, stored = self._unapplied[0].submission_id, self._unapplied[0].message
             if "redo" in stored:
-                written = await self.runtime.write_with_retry(stream.read_since, self.claim.instance, 1)
+                written = await self.runtime.write_with_retry(
+                    retries.stream_for_redo, self.claim.instance, stored["redo"]["of"]
+                )
                 batch = redoing.redo_batch(written, submission_id, stored)
             else:
                 batch = input_batch(submission_id, stored)
@@ -104,14 +108,15 @@ class ReplyContext(AttemptContext):
         return writer.memory.pending[known:]
 
     async def fill_attachments(self) -> None:
+        files = self._cached.files
         for item in self.writer.memory.attachments():
-            if not item.data and (
+            if not (item.data or item.identifier in files) and (
                 found := await self.runtime.write_with_retry(
                     attachments.read, self.claim.instance, item.identifier
                 )
             ):
-                item.data = found.data
-                self._cached.size += len(item.data)
+                files[item.identifier] = found.data
+            item.data = item.data or files.get(item.identifier, b"")
 
     async def store_file(self, file: BinaryContent) -> BinaryContent:
         """Store a file that a tool or the model made. The result has its id, by which notes name it."""
@@ -120,7 +125,7 @@ class ReplyContext(AttemptContext):
             file.media_type, file.data, file.identifier if "." in file.identifier else None
         )
         await self.runtime.write_with_retry(attachments.store, self.claim, attachment)
-        self._cached.size += len(file.data)
+        self._cached.files[attachment.id] = file.data
         self.stored_files[attachment.id] = attachment.part()
         return type(file)(
             file.data,
@@ -162,9 +167,14 @@ class ReplyContext(AttemptContext):
     def started_calls(self) -> set[str]:
         return set(self.writer.memory.progress.tool_runs)
 
-    def remember(self, settlement: Settlement, head: int) -> None:
-        """Keep the settled memory for this conversation's next reply."""
-        self._cached.memory.apply(closing.closed_note(settlement))
-        self._cached.head = head
-        self._cached.size += self.writer.noted_bytes
-        self.runtime.history_cache.keep(self.claim.instance, self._cached)
+    async def remember(self, settlement: Settlement, head: int) -> None:
+        """Keep the settled memory for this conversation's next reply, here or on another worker."""
+        cached = self._cached
+        cached.memory.apply(closing.closed_note(settlement))
+        cached.head = head
+        cached.notes_size += self.writer.noted_bytes
+        snapshot = cached.snapshot_if_due()
+        self.runtime.history_cache.keep(self.claim.instance, cached)
+        if snapshot is not None:
+            with suppress(LedgerUnavailable):
+                await self.runtime.write_statement(snapshots.save, self.claim.instance, head, snapshot)

@@ -13,7 +13,7 @@ from flue_workers.address import Address
 from flue_workers.conversation import forking
 from flue_workers.definition import AgentDefinition
 from flue_workers.errors import stream_not_found
-from flue_workers.ledger import stream, turns
+from flue_workers.ledger import snapshots, stream, turns
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances import attachments, instances, ownership, state
 from flue_workers.ledger.instances.ownership import ANYONE, Requester
@@ -65,6 +65,7 @@ def fork(tx: Transaction, request: Fork, limits: Settings) -> Forked:
         raise refusals.instance_exists(target.uid)
     instances.save(tx, target, state=contents.state, title=source.title)
     stream.copy_turns(tx, source.uid, target.uid, around.after)
+    snapshots.copy(tx, source.uid, target.uid, around.after)
     for number, batch in enumerate(kept, start=around.after + 1):
         stream.append_locked(tx, target.uid, batch, number)
     messages = [retries.same_message(tx, source, each, request.caller) for each in again]

@@ -68,7 +68,7 @@ def add_children(delegating: dict[str, Span], children: Iterable[SubmissionSumma
 
 def notes(tx: Transaction, uid: str) -> list[Json]:
     """All of an instance's. They hold causes and instructions, so they are for an operator's eyes."""
-    return [note for each in stream.read_notes(tx, {uid: 0}).get(uid, []) for note in loads(each)]
+    return stream.read_every_note(tx, uid)
 
 
 def sent_messages(tx: Transaction, uid: str) -> dict[str, Json]:

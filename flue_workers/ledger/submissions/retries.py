@@ -9,7 +9,7 @@ from flue_workers import refusals
 from flue_workers.access import Caller
 from flue_workers.conversation import redoing
 from flue_workers.conversation.batch import BEGINNING, Batch
-from flue_workers.conversation.encoding import Json
+from flue_workers.conversation.encoding import Json, loads
 from flue_workers.conversation.inputs import Message
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.definition import AgentDefinition
@@ -104,6 +104,14 @@ def redo(
     if (row := _row_of(tx, instance, submission_id)) and row.outcome == "failed":
         tx.update(schema.submissions, row.id, retried_by=admitted.submission_id)
     return admitted
+
+
+def stream_for_redo(tx: Transaction, uid: str, submission_id: str) -> Batch:
+    """All the chunks, since a redo sends the whole transcript again, and as few notes as it needs."""
+    notes = [note for each in stream.read_notes(tx, {uid: 0}).get(uid, []) for note in loads(each)]
+    if not redoing.can_redo_from(notes, submission_id):
+        notes = stream.read_every_note(tx, uid)
+    return Batch(stream.read_every_chunk(tx, uid), notes)
 
 
 def same_message(

@@ -222,6 +222,5 @@ def _usage(tx: Transaction, id: RoundId, after: int, last: int, is_final: bool) 
     if is_final and id.number == 0:
         own = submission.usage
     else:
-        batches = stream.read_batches(tx, submission.instance_uid, after)[: last - after]
-        own = Usage.of_notes(note for batch in batches for note in batch.notes)
+        own = Usage.of_notes(stream.read_since(tx, submission.instance_uid, after + 1, last).notes)
     return own + usage.of_descendants(tx, submission) if is_final else own

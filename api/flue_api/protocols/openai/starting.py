@@ -17,6 +17,7 @@ from flue_api.protocols.openai.ids import RoundId
 from flue_api.protocols.openai.rounds import Round
 from flue_api.protocols.view import View
 from flue_workers.address import Address
+from flue_workers.conversation.batch import BEGINNING
 from flue_workers.conversation.encoding import dumps, json_hash, present
 from flue_workers.conversation.inputs import reply_options
 from flue_workers.engine.dispatch.admission import admit
@@ -129,7 +130,7 @@ async def _continue(request: Request, call: Call, previous_id: str) -> Round:
 
 async def _fork_after(request: Request, found: Found) -> Target:
     source = found.target
-    view = await View.load(source, await source.head())
+    view = await View.reaching(source, await source.head(), found.submission.id, BEGINNING)
     if view.transcript.input_of(found.submission.id) is None:
         raise Refusal(
             409, "redo_conflict", "The previous response has been replaced, so it cannot be continued."
@@ -138,7 +139,7 @@ async def _fork_after(request: Request, found: Found) -> Target:
     cut_at = view.input_after(found.submission.id)
     fork = forks.Fork(source.agent, source.address, target.address, cut_at, source.requester)
     try:
-        await source.write(forks.fork, fork, source.server.settings)
+        await source.runtime.write(forks.fork, fork, source.server.settings)
     except Refusal as refusal:
         # A repeat under an idempotency key finds the fork that it made the first time.
         if refusal.type != "agent_instance_exists":

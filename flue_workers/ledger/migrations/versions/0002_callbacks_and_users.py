@@ -23,6 +23,7 @@ def upgrade() -> None:
     _add_budgets()
     _add_reporting()
     _add_search()
+    _add_snapshots()
     if op.get_bind().dialect.name == "postgresql":
         _tune_vacuum()
     _add_placement()
@@ -256,6 +257,21 @@ def _add_reporting() -> None:
     op.create_index("flue_instances_activity", "flue_instances", ["active_at", "uid"])
 
 
+def _add_snapshots() -> None:
+    """An existing conversation gets its snapshot when it next replies."""
+    op.create_table(
+        "flue_snapshots",
+        sa.Column(
+            "instance_uid",
+            sa.Text(),
+            sa.ForeignKey("flue_instances.uid", ondelete="CASCADE"),
+            primary_key=True,
+        ),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("notes", sa.Text(), nullable=False),
+    )
+
+
 def _add_search() -> None:
     """Existing conversations count as not indexed yet, so the workers index them in the background."""
     _add("flue_instances", sa.Double(), "indexed_at", default=sa.text("0"))
@@ -297,7 +313,7 @@ def _tune_vacuum() -> None:
     for table in ("instances", "submissions", "waits"):
         # Or a vacuum skips the indexes while under 2% of the table's pages have dead rows.
         op.execute(f"ALTER TABLE flue_{table} SET ({options}, vacuum_index_cleanup = on)")
-    for table in ("attempts", "batches", "search", "steps"):
+    for table in ("attempts", "batches", "search", "snapshots", "steps"):
         op.execute(f"ALTER TABLE flue_{table} SET ({options})")
     # With room on its page, an attempt's end is stored without a new index entry.
     op.execute("ALTER TABLE flue_attempts SET (fillfactor = 90)")

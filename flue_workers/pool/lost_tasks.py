@@ -38,13 +38,9 @@ class LostTasks:
             await asyncio.sleep(_DELAY_SECONDS)
             submissions, self._unreported = self._unreported, []
             try:
-                found = [
-                    attempt
-                    for submission in submissions
-                    for attempt in await self._stores.read(attempts.of_submission, submission)
-                    if attempt.reason == "worker_lost"
-                ]
-                await asyncio.to_thread(self._send_events, found)
+                found = await self._stores.read(attempts.of_submission, *submissions)
+                lost = [attempt for attempt in found if attempt.reason == "worker_lost"]
+                await asyncio.to_thread(self._send_events, lost)
             except (LedgerUnavailable, KombuError, OSError) as error:
                 log.warning("Could not tell Flower about %d lost attempts: %s", len(submissions), error)
 

@@ -19,6 +19,7 @@ from flue_workers.engine.runtime import Runtime
 from flue_workers.ledger import migrations
 from flue_workers.ledger.cluster import workers
 from flue_workers.ledger.rows import Claim
+from flue_workers.ledger.submissions import recovery
 from flue_workers.ledger.submissions.admission import AdmitRequest
 from flue_workers.ledger.submissions.attempts import StartRequest
 from flue_workers.settings import Settings
@@ -93,6 +94,13 @@ async def test_many_submissions_at_once_make_few_more_round_trips_than_one(runti
     claims = [Claim(each.submission_id, each.uid, 1) for each in admitted]
     await asyncio.gather(*(runtime.group_commit.start(StartRequest(claim, "attempt", 0)) for claim in claims))
     assert counted["sql"] == 7 + 5
+
+    await runtime.write(recovery.release_many, claims, "worker_lost")
+    await drive_pass(runtime)
+    claims = await runtime.read(recovery.held_by, "w")
+    counted.clear()
+    await asyncio.gather(*(runtime.group_commit.start(StartRequest(claim, "next", 0)) for claim in claims))
+    assert len(claims) == 9 and counted["sql"] == 5 + 1
 
 
 async def test_an_idle_drive_pass(runtime, counted):

@@ -87,14 +87,8 @@ instances = Table(
     Index("flue_instances_tenant_activity", "tenant", "active_at", "uid"),
     Index("flue_instances_activity", "active_at", "uid"),
     _partial("flue_instances_unindexed", "active_at", where="indexed_at <> active_at"),
-    _partial(
-        "flue_instances_owner",
-        "tenant",
-        "owner",
-        "active_at",
-        "uid",
-        where="owner IS NOT NULL AND parent_uid IS NULL",
-    ),
+    # Without `active_at`, whose every change would leave a gap here. One user's are few enough to sort.
+    _partial("flue_instances_owner", "tenant", "owner", where="owner IS NOT NULL AND parent_uid IS NULL"),
     _partial("flue_instances_expiry", "expires_at", where="expires_at IS NOT NULL"),
     _partial("flue_instances_children", "parent_uid", "created_at", where="parent_uid IS NOT NULL"),
 )

@@ -16,7 +16,7 @@ from flue_workers.conversation.encoding import loads
 from flue_workers.conversation.merging import Merged
 from flue_workers.conversation.words import Said, text_of, words_in
 from flue_workers.ledger import merging, stream
-from flue_workers.ledger.db.query import NOW, Flavour, Query, bound, constant
+from flue_workers.ledger.db.query import NOW, Flavour, Query, bound, constant, unindexed
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.instances.instances import INSTANCE, instance_row
 from flue_workers.ledger.rows import InstanceRow
@@ -56,8 +56,8 @@ def _stale(is_filtered: bool) -> Query:
         _of.indexed_at != _of.active_at, _of.active_at <= NOW - bindparam("quiet_for")
     )
     if is_filtered:
-        # An expression, or the planner may walk the tenant's whole history in search of these few.
-        rows = rows.where(_of.tenant + constant("") == bindparam("tenant"))
+        # Or the planner may walk the tenant's whole history in search of these few.
+        rows = rows.where(unindexed(_of.tenant == bindparam("tenant")))
     return Query(rows.order_by(_of.active_at.desc()).limit(bindparam("most")))
 
 

@@ -149,8 +149,6 @@ def _add_users() -> None:
         "flue_instances",
         "tenant",
         "owner",
-        "active_at",
-        "uid",
         where="owner IS NOT NULL AND parent_uid IS NULL",
     )
     _index("flue_instances_expiry", "flue_instances", "expires_at", where="expires_at IS NOT NULL")

@@ -8,6 +8,7 @@ from contextlib import suppress
 from redis import ResponseError
 from redis.asyncio.client import PubSub
 
+from flue_workers import background
 from flue_workers.coordination.link import REDIS_ERRORS, TIMEOUT, RedisLink, RedisUnavailable
 from flue_workers.ids import new_id
 from flue_workers.patience import Patience
@@ -69,9 +70,7 @@ class Bus:
             self._note_change(name)
 
     async def close(self) -> None:
-        if self._task is not None:
-            self._task.cancel()
-            await asyncio.wait([self._task])
+        await background.stop(self._task)
 
     def _note_change(self, name: str) -> None:
         if not self._is_down:

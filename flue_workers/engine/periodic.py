@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
+from flue_workers import background
 from flue_workers.errors import LedgerUnavailable
 
 log = logging.getLogger(__name__)
@@ -31,9 +32,7 @@ class Periodic:
         self.ensure()
 
     async def close(self) -> None:
-        if self._task is not None:
-            self._task.cancel()
-            await asyncio.wait([self._task])
+        await background.stop(self._task)
 
     async def _run(self) -> None:
         while self._needed():

@@ -9,6 +9,7 @@ import logging
 import time
 from contextlib import suppress
 
+from flue_workers import background
 from flue_workers.coordination.link import RedisUnavailable
 from flue_workers.engine.monitoring.socket_census import SocketCensus
 from flue_workers.engine.stores import Stores
@@ -48,9 +49,7 @@ class Retention:
         return bool(self._age and await self._delete_idle_trees(self._age)) or has_more
 
     async def close(self) -> None:
-        if self._sweeping is not None:
-            self._sweeping.cancel()
-            await asyncio.wait([self._sweeping])
+        await background.stop(self._sweeping)
 
     def _check_after(self, seconds: float) -> None:
         self._check_at = time.monotonic() + min(seconds, _TURN)

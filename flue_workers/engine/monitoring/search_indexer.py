@@ -8,6 +8,7 @@ import asyncio
 import time
 from contextlib import suppress
 
+from flue_workers import background
 from flue_workers.coordination.link import RedisUnavailable
 from flue_workers.engine.stores import Stores
 from flue_workers.errors import LedgerUnavailable
@@ -39,9 +40,7 @@ class SearchIndexer:
         return await self._index(tenant, quiet_for=0, seconds=_CATCH_UP_SECONDS)
 
     async def close(self) -> None:
-        if self._task is not None:
-            self._task.cancel()
-            await asyncio.wait([self._task])
+        await background.stop(self._task)
 
     async def _take_turn(self) -> None:
         redis = self._stores.redis

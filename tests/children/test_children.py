@@ -8,17 +8,16 @@ import pytest
 
 from tests.children.family import APP, children, delegate, outcomes, row_counts, tool
 from tests.sockets.client import DELETED
-from tests.sockets.fixtures import two_replicas
 from tests.support import http, until, words
 
 SLOTS, MAX_DELEGATIONS, MAX_CHILDREN = 2, 3, 5
 
 
 @pytest.fixture(scope="module")
-def cluster(postgres_server, model):
+def cluster(open_cluster):
     env = {"FLUE_SLOTS": SLOTS, "FLUE_MAX_DELEGATIONS": MAX_DELEGATIONS, "FLUE_MAX_CHILDREN": MAX_CHILDREN}
-    with two_replicas(APP, postgres_server, model, workers=1, env=env) as started:
-        yield started
+    with open_cluster(APP, env=env) as cluster:
+        yield cluster.start(apis=2, workers=1)
 
 
 @pytest.fixture

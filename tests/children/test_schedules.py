@@ -8,15 +8,14 @@ import pytest
 
 from tests.children.family import APP
 from tests.sockets.client import CallFailed
-from tests.sockets.fixtures import two_replicas
 from tests.support import async_until, http, query, until
 
 
 @pytest.fixture(scope="module")
-def cluster(postgres_server, model):
+def cluster(open_cluster):
     # A long lease, so that a crowded machine is not taken for a crash, after which a firing runs again.
-    with two_replicas(APP, postgres_server, model, workers=2, env={"FLUE_LEASE": 20}) as started:
-        yield started
+    with open_cluster(APP, env={"FLUE_LEASE": 20}) as cluster:
+        yield cluster.start(apis=2, workers=2)
 
 
 @pytest.fixture

@@ -67,7 +67,11 @@ class Site(Cluster):
         assert not self.sql("SELECT id FROM flue_submissions WHERE status <> 'settled'")
         assert not self.sql("SELECT submission_id FROM flue_attempts WHERE ended_at IS NULL")
         until(lambda: not self.redis.keys("flue:claim:*"), "the locks to go")
-        for (worker,) in self.sql("SELECT id FROM flue_workers"):
+        workers = self.sql("SELECT id FROM flue_workers")
+        # A dead worker's queue is dropped after half a minute of silence, which need not be sat out.
+        if self.database_url.startswith("postgresql"):
+            self.sql("UPDATE flue_workers SET alive_until = alive_until - 30 WHERE alive_until < flue_now()")
+        for (worker,) in workers:
             until(lambda w=worker: not self.redis.keys(f"*worker.{w}"), "the task messages to go")
 
 

@@ -9,7 +9,6 @@ from flue_api.http.spelling import kebab_case
 from flue_api.sockets.session import MAX_CALLS
 from flue_workers.ledger.instances.socket_clients import KEPT
 from tests.sockets.client import DELETED, REFUSED, CallFailed
-from tests.sockets.fixtures import two_replicas
 from tests.support import Conversation, async_until, http, query
 
 RATE = 400
@@ -22,10 +21,10 @@ LIMITS = {
 
 
 @pytest.fixture(scope="module")
-def cluster(postgres_server, model):
+def cluster(open_cluster):
     app = "tests.sockets.socket_app:app"
-    with two_replicas(app, postgres_server, model, workers=0, token="secret", env=LIMITS) as started:
-        yield started
+    with open_cluster(app, token="secret", env=LIMITS) as cluster:
+        yield cluster.start(apis=2, workers=0)
 
 
 @pytest.fixture

@@ -5,31 +5,31 @@ import inspect
 import time
 
 PATIENCE = 60
-INTERVAL = 0.02
+INTERVAL, LONGEST_INTERVAL = 0.02, 0.1
 
 
 def until(predicate, what=None, *, timeout=PATIENCE):
     """Return the first truthy result of `predicate()`."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (result := predicate()):
-        _check(deadline, what or predicate, result)
-        time.sleep(INTERVAL)
+        time.sleep(_pause(began, timeout, what or predicate, result))
     return result
 
 
 async def async_until(predicate, what=None, *, timeout=PATIENCE):
     """`until` for coroutines. The predicate may be plain or async."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while True:
         result = predicate()
         if inspect.isawaitable(result):
             result = await result
         if result:
             return result
-        _check(deadline, what or predicate, result)
-        await asyncio.sleep(INTERVAL)
+        await asyncio.sleep(_pause(began, timeout, what or predicate, result))
 
 
-def _check(deadline, what, result):
-    if time.monotonic() > deadline:
+def _pause(began, timeout, what, result):
+    """A long wait looks less often, since each look takes CPU from the processes that it waits for."""
+    if (waited := time.monotonic() - began) > timeout:
         raise AssertionError(f"Gave up waiting for {what}; the last result was {result!r}.")
+    return min(max(INTERVAL, waited / 5), LONGEST_INTERVAL)

@@ -88,7 +88,10 @@ class Durability(AbstractCapability[Any]):
                 if self._awaits_response:
                     # For a model whose bytes cannot be heard.
                     self._silence.heard()
+                had_shown_text = self.responses.has_shown_text
                 self.responses.on_event(ctx, event)
+                if self.responses.has_shown_text and not had_shown_text:
+                    await self._reply.writer.hurry()
             yield event
 
     async def wrap_tool_execute(

@@ -47,7 +47,7 @@ class ResponseRecorder:
         self._reply = reply
         self._writer = reply.writer
         self._meter = Meter(reply.spent)
-        self._has_shown_text = False
+        self.has_shown_text = False
         self._echo = Echo("")
         #: By the index of the response's part.
         self._partial_outputs: dict[int, PartialOutput] = {}
@@ -151,9 +151,7 @@ class ResponseRecorder:
     def _show_text(self, kind: TextKind, text: str) -> None:
         if text:
             self._writer.add_text(kind, text)
-            if not self._has_shown_text:
-                self._has_shown_text = True
-                self._writer.flush()
+            self.has_shown_text = True
 
 
 def _output_tool(ctx: RunContext[Any], call: ToolCallPart) -> ToolDefinition | None:

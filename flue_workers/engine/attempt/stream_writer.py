@@ -17,6 +17,8 @@ from flue_workers.ledger.rows import Claim
 from flue_workers.ledger.stream import Append, AppendResult
 from flue_workers.ledger.submissions.attempts import Started
 
+_RIGHT_OF_WAY = 0.005
+
 
 class StreamWriter:
     def __init__(
@@ -85,6 +87,11 @@ class StreamWriter:
             self._is_due = True
             self._writing = self._writing or asyncio.create_task(self._write_while_due())
 
+    async def hurry(self) -> None:
+        """Commit now, and leave the event loop to that for a moment. It is for a reply's first token."""
+        self.flush()
+        await self._finish_writing(_RIGHT_OF_WAY)
+
     async def commit(self) -> None:
         """Wait until all that has been added is committed."""
         self.flush()
@@ -115,10 +122,10 @@ class StreamWriter:
         if self._is_sealed:
             raise Superseded("The attempt has ended.")
 
-    async def _finish_writing(self) -> None:
+    async def _finish_writing(self, timeout: float | None = None) -> None:
         if self._writing is not None:
             # Not awaited directly: a cancelled caller must not cancel the write.
-            await asyncio.wait([self._writing])
+            await asyncio.wait([self._writing], timeout=timeout)
 
     async def _write_while_due(self) -> None:
         try:

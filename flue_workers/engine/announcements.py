@@ -49,6 +49,6 @@ class Announcer:
 
     def _send_attempt(self, due: effects.AttemptDue) -> None:
         soft = max(due.time_left, _SHORTEST_LIMIT)
-        kwargs = {"conversation": due.path, **vars(due.claim), "isolate": due.isolate}
+        kwargs = {"conversation": due.path, **vars(due.claim), "tenant": due.tenant, "isolate": due.isolate}
         limits = (soft, soft + self._hard_limit_grace)
         self._tasks.send(ATTEMPT, due.claim.task_id, worker_queue(due.worker_id), kwargs, limits)

@@ -21,6 +21,7 @@ class AttemptDue:
 
     claim: Claim
     worker_id: str
+    tenant: str
     path: str
     time_left: float
     isolate: bool

@@ -39,16 +39,19 @@ async def add_both_workers(ledger):
 async def test_a_burst_waits_in_the_ledger_where_another_tenant_passes_it(ledger):
     await ledger.add_worker(slots=1000)
     await admit_many(ledger, STARTS_PER_PROCESS + 5, ["w"])
-    await ledger.admit(candidates=["w"])
     assert await ledger(share_out) == 0
     assert len(sent(ledger)) == STARTS_PER_PROCESS
 
-    first = sent(ledger)[0].claim
-    ledger.effects.clear()
-    await start(ledger, first, "run-1")
-    assert effects.DriveDue() in ledger.effects
+    await ledger.admit(candidates=["w"])
     assert await ledger(share_out) == 1
-    assert [each.path for each in sent(ledger)] == [HERE.path]
+    assert sent(ledger)[-1].path == HERE.path
+
+    claimed = sent(ledger)
+    ledger.effects.clear()
+    for due in claimed[:3]:
+        await start(ledger, due.claim, "run-1")
+    assert effects.DriveDue() in ledger.effects
+    assert await ledger(share_out) == 2
 
 
 def shares(loads, slots):

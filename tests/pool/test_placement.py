@@ -21,6 +21,17 @@ def test_jobs_spread_over_children_and_wait_beyond_the_slots(start_worker):
     assert worker.expect("end", job="extra")["pid"] == pids[2]
 
 
+def test_a_tenants_lone_job_passes_another_tenants_queue(start_worker):
+    worker = start_worker(processes=1, slots=1)
+    worker.begin("first", tenant="busy")
+    for job, tenant in (("second", "busy"), ("third", "busy"), ("lone", "other")):
+        worker.send(job, tenant=tenant)
+    worker.wait_until(lambda: len(worker.inspect("reserved")) == 3)
+    worker.release("first")
+    worker.expect("end", job="third")
+    assert [note["job"] for note in worker.notes("start")] == ["first", "lone", "second", "third"]
+
+
 def test_suspects_get_a_fresh_child_each_up_to_a_cap(start_worker):
     worker = start_worker()
     ordinary = worker.begin("ordinary")
@@ -76,6 +87,7 @@ def test_a_child_with_a_group_still_to_start_gets_no_more():
     child = ChildHandle(Lane.WORK)
     child.ready, child.unanswered_since, child.unstarted = True, None, set(range(GROUP_SIZE))
     assert least_loaded([child], 100) is None
+    assert least_loaded([child], 100, is_express=True) is child
     child.unstarted.pop()
     assert least_loaded([child], 100) is child
 

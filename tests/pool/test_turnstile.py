@@ -26,6 +26,20 @@ async def test_a_burst_starts_in_groups_while_other_work_goes_on():
     assert [len(list(group)) for _, group in groupby(started, key=lambda each: each[0])] == [16, 16, 8]
 
 
+async def test_a_few_express_runs_catch_up_with_the_group_that_has_started():
+    turnstile, started = Turnstile(), []
+
+    async def run(name, is_express):
+        await turnstile.pass_through(is_express=is_express)
+        started.append(name)
+
+    burst = asyncio.gather(*(run("burst", False) for _ in range(32)))
+    while not started:
+        await asyncio.sleep(0)
+    await asyncio.gather(burst, *(run("express", True) for _ in range(5)))
+    assert started == ["burst"] * 16 + ["express"] * 4 + ["burst"] * 16 + ["express"]
+
+
 async def test_runs_that_are_cancelled_in_line_hold_nobody_up():
     turnstile = Turnstile()
     *cancelled, last = (asyncio.create_task(turnstile.pass_through()) for _ in range(40))

@@ -68,7 +68,7 @@ async def released(job):
         await asyncio.sleep(0.02)
 
 
-async def act(hooks, job, how="return", isolate=False):
+async def act(hooks, job, how="return", isolate=False, tenant=None):
     note("start", job=job)
     match how:
         case "wait":

@@ -20,8 +20,8 @@ class ToyWorker(CeleryProcess):
             ["worker", "-c", str(processes), "-l", "INFO"], directory, redis_url, config, env or {}
         )
 
-    def send(self, job, how="return", *, task="act", isolate=False, **options):
-        kwargs = {"job": job, "how": how, "isolate": isolate}
+    def send(self, job, how="return", *, task="act", isolate=False, tenant="a", **options):
+        kwargs = {"job": job, "how": how, "isolate": isolate, "tenant": tenant}
         self.celery.send_task(task, kwargs=kwargs, task_id=job, **options)
 
     def begin(self, job, how="wait", **options):

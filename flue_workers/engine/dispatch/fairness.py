@@ -44,7 +44,12 @@ def allot(
             by_agent[backlog.agent], agent_caps.get(backlog.agent)
         ):
             return None
-        able = [each for each in workers if each.takes(backlog.agent) and capacities[each.id].is_open]
+        able = [
+            each
+            for each in workers
+            if each.takes(backlog.agent)
+            and capacities[each.id].is_open(may_use_spare=not starting[backlog.tenant])
+        ]
         if backlog.kind == "callback":
             able = [each for each in able if callbacks[each.id] < callback_slots(each.slots)]
         return min(able, key=lambda each: capacities[each.id].load).id if able else None

@@ -19,6 +19,8 @@ from flue_workers.ledger.submissions.submissions import IS_RUNNING
 
 #: Enough that a process has its next group of attempts at hand while it starts one.
 STARTS_PER_PROCESS = 32
+#: More, for tenants that have nothing starting, so that they need not wait for another tenant's group.
+_SPARE_STARTS_PER_PROCESS = 4
 #: How many more attempts in each process a conversation's last worker may have, and still be preferred.
 _AFFINITY_MARGIN = 8
 #: Admission compares this many workers at random, which spreads load almost as well as comparing all.
@@ -42,12 +44,12 @@ class Capacity:
         return self.processes * STARTS_PER_PROCESS - self.starting
 
     @property
-    def is_open(self) -> bool:
-        return self.free_slots > 0 and self.free_starts > 0
-
-    @property
     def load(self) -> float:
         return self.running / self.slots
+
+    def is_open(self, *, may_use_spare: bool = False) -> bool:
+        spare = self.processes * _SPARE_STARTS_PER_PROCESS if may_use_spare else 0
+        return self.free_slots > 0 and self.free_starts + spare > 0
 
     def add_claim(self) -> None:
         self.running += 1
@@ -112,7 +114,7 @@ class OpenWorkers:
             margin = _AFFINITY_MARGIN * capacity.processes if worker_id == shortlist.last else 0
             return (capacity.running - margin) / capacity.slots
 
-        able = [each for each in shortlist.ids if each in known and known[each].is_open]
+        able = [each for each in shortlist.ids if each in known and known[each].is_open()]
         if (chosen := min(able, key=load, default=None)) is not None:
             known[chosen].add_claim()
         return chosen

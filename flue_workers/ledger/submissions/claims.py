@@ -93,7 +93,14 @@ def send(tx: Transaction, instance: InstanceRow, submission: SubmissionRow) -> N
     assert submission.worker_id is not None and submission.deadline is not None
     time_left = submission.deadline - tx.now
     tx.effects.append(
-        AttemptDue(submission.claim, submission.worker_id, instance.path, time_left, bool(submission.isolate))
+        AttemptDue(
+            submission.claim,
+            submission.worker_id,
+            instance.tenant,
+            instance.path,
+            time_left,
+            bool(submission.isolate),
+        )
     )
 
 

@@ -98,7 +98,7 @@ class ChildProcess:
                     return
 
     async def _run_job(self, run: Run) -> None:
-        await self._turnstile.pass_through()
+        await self._turnstile.pass_through(is_express=run.is_express)
         if time.monotonic() > run.start_by:
             self.send(Notice.PONG)
             return

@@ -51,6 +51,8 @@ class Job:
     start_timeout: float = 1
     """How long the next child that is given it has to start it."""
     start_by: float = float("inf")
+    is_express: bool = False
+    """It arrived while only other tenants' jobs were waiting to start, so it passes them."""
     started: bool = False
     revoked: bool = False
     terminated: bool = False
@@ -65,6 +67,10 @@ class Job:
     def affinity_key(self) -> str | None:
         """Jobs with the same one are best run by the same child, which may have cached what they need."""
         return str(self.kwargs["instance"]) if "instance" in self.kwargs else None
+
+    @property
+    def tenant(self) -> str:
+        return str(self.kwargs.get("tenant"))
 
     def terminate(self, signal: int) -> None:
         """Celery calls this once it has announced the job as revoked. No signal is sent."""

@@ -34,6 +34,7 @@ class Run:
     soft_deadline: float | None
     start_by: float
     """A child that gets to it later leaves it alone, because the parent is taking it back."""
+    is_express: bool = False
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,9 @@ UNRESPONSIVE_SECONDS = 0.5
 AFFINITY_MARGIN = 8
 
 
-def least_loaded(children: Sequence[ChildHandle], slots: float, key: str | None = None) -> ChildHandle | None:
+def least_loaded(
+    children: Sequence[ChildHandle], slots: float, key: str | None = None, *, is_express: bool = False
+) -> ChildHandle | None:
     """A child is sent one group of jobs at a time. The rest wait for whichever child can start them first."""
 
     def load(child: ChildHandle) -> tuple[bool, int]:
@@ -22,7 +24,9 @@ def least_loaded(children: Sequence[ChildHandle], slots: float, key: str | None 
     candidates = [
         child
         for child in children
-        if _responsive(child) and len(child.jobs) < slots and len(child.unstarted) < GROUP_SIZE
+        if _responsive(child)
+        and len(child.jobs) < slots
+        and (is_express or len(child.unstarted) < GROUP_SIZE)
     ]
     return min(candidates, key=load, default=None)
 

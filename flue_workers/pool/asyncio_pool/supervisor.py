@@ -76,7 +76,11 @@ class Supervisor:
             raise ChildProcessError("The pool's zygote process died.")
 
     def submit(self, job: Job) -> None:
-        self._waiting[job.lane].append(job)
+        waiting = self._waiting[job.lane]
+        placed = (child.jobs[each] for child in self._in_service(job.lane) for each in child.unstarted)
+        ahead = {each.tenant for each in (*waiting, *placed)}
+        job.is_express = bool(ahead) and job.tenant not in ahead
+        (waiting.appendleft if job.is_express else waiting.append)(job)
         self._reconcile()
 
     def drain(self) -> None:
@@ -163,7 +167,9 @@ class Supervisor:
         children = self._in_service(job.lane)
         match job.lane:
             case Lane.WORK:
-                return placement.least_loaded(children, self._config.slots, job.affinity_key)
+                return placement.least_loaded(
+                    children, self._config.slots, job.affinity_key, is_express=job.is_express
+                )
             case Lane.CONTROL:
                 return placement.least_loaded(children, float("inf"))
             case Lane.QUARANTINE if len(children) < self._config.max_quarantined:
@@ -178,7 +184,7 @@ class Supervisor:
         soft_deadline = time.monotonic() + job.soft_limit if job.soft_limit else None
         may_be_slow = child.attached or not child.ready
         job.start_by = float("inf") if may_be_slow else time.monotonic() + job.start_timeout
-        child.ask(Run(job.id, job.task, job.request, soft_deadline, job.start_by))
+        child.ask(Run(job.id, job.task, job.request, soft_deadline, job.start_by, job.is_express))
         if job.hard_limit:
             self._set_hard_timer(job, child, job.hard_limit)
 

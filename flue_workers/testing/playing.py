@@ -39,7 +39,7 @@ class Situation(TypedDict, total=False):
 
 class ScenarioOptions(Situation, total=False):
     #: Replaces the agent's model. A mapping by agent name covers delegates too.
-    model: Model | Mapping[str, Model]
+    model: Model | str | Mapping[str, Model | str]
     #: Seconds that one run may take, or None for no limit.
     timeout: float | None
 
@@ -87,7 +87,7 @@ async def play(app: App, agent: str, scenario: Sequence[Step], run: Run, options
     sender = Say("", options.get("caller", NOBODY), options.get("context"))
     with ExitStack() as stack:
         models = options.get("model", {})
-        for name, model in ({agent: models} if isinstance(models, Model) else models).items():
+        for name, model in (models if isinstance(models, Mapping) else {agent: models}).items():
             if name not in app.agents or (loop := app.agents[name].model_loop) is None:
                 raise ValueError(f"The app has no agent named {name!r} with a model to replace.")
             stack.enter_context(loop.override(model=model))

@@ -85,3 +85,10 @@ async def test_the_tools_own_exception_reaches_the_test():
     with pytest.raises(TypeError, match="unsupported operand"):
         async with tool_call(app, "clerk"):
             await pay("five")
+
+
+def test_a_model_may_be_given_by_name_to_an_agent_that_has_none(caplog):
+    bare = App()
+    bare.agent("bare", Agent())
+    assert run_scenario(bare, "bare", "Hello.", model="test").text == "success (no tool calls)"
+    assert not caplog.records

@@ -97,7 +97,8 @@ def needs_engine(definition: AgentDefinition) -> bool:
         if all(each == WORKSPACE for each in trial.operation_ids):
             return False
         obstacle = _obstacle(agent)
-    if obstacle:
+    # An agent with no model runs only in a test that supplies one.
+    if obstacle and (agent.model is not None or trial.operation_ids):
         log.warning("The durable operations of the agent %s are not stored. %s", definition.name, obstacle)
     return not obstacle
 

@@ -76,6 +76,8 @@ class Progress:
     """What is known of the unsettled reply."""
 
     inputs: list[str] = field(default_factory=list)
+    #: The latest input, as the model is given it.
+    prompt: UserPromptPart | None = None
     #: What a protocol asks of the model loop for this reply.
     options: Json = field(default_factory=dict)
     #: By call id, what the model is told of an edited input, after the call's result.
@@ -128,7 +130,8 @@ class Memory:
         progress = self.progress
         match note["type"]:
             case "input":
-                self.pending.append(prompt_part(note["text"], note["files"]))
+                progress.prompt = prompt_part(note["text"], note["files"])
+                self.pending.append(progress.prompt)
                 progress.inputs.append(note["submissionId"])
                 progress.files.update(file["id"] for file in note["files"])
                 self.filenames.update(
@@ -231,7 +234,8 @@ class Memory:
         return []
 
     def attachments(self) -> list[BinaryContent]:
-        return [item for message in self.history() for item in attachments_in(message.parts)]
+        parts = [self.progress.prompt, *(part for message in self.history() for part in message.parts)]
+        return list(attachments_in(parts))
 
     def take_files(self) -> dict[str, bytes]:
         """Leave the attachments empty, as notes hold them, and give their contents by id."""

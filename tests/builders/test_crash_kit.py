@@ -143,6 +143,13 @@ def test_a_cut_off_call_that_asks_is_ruled_on_truthfully():
     assert {(len(run.effects), run.text) for run in report.crashed} == {(1, "All done.")}
 
 
+def test_the_agents_code_sees_the_same_prompt_after_any_crash_or_wait():
+    app, prompts = shop(pay, requires_approval=True), set()
+    app.agents["shop"].model_loop.instructions(lambda ctx: prompts.add(ctx.prompt))
+    crash_test(app, "shop", ["Pay.", Approve("pay")])
+    assert prompts == {"Pay."}
+
+
 def test_answers_survive_every_crash():
     async def book(amount: int):
         await current().step("charge", lambda key: charge(amount, key))

@@ -1,6 +1,5 @@
 """One run of the user's agent, started from what the stream remembers."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from pydantic_ai.agent import AbstractAgent, AgentRunResult
@@ -11,7 +10,6 @@ from pydantic_ai.messages import (
     ModelRequest,
     ModelResponse,
     SystemPromptPart,
-    UserContent,
     UserPromptPart,
 )
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
@@ -77,7 +75,7 @@ async def _run(
     try:
         async with silence.watching():
             with engine_contract(reply) as engine:
-                result = await resuming.at_run_step(agent, memory.progress).run(
+                result = await resuming.resumed(agent, memory.progress, prompt).run(
                     prompt,
                     output_type=client.output_type(),
                     message_history=history,
@@ -125,7 +123,7 @@ def _said_nothing(error: Exception, memory: Memory) -> bool:
 
 def _split_prompt(
     history: list[ModelMessage],
-) -> tuple[list[ModelMessage], str | Sequence[UserContent] | None]:
+) -> tuple[list[ModelMessage], resuming.Prompt]:
     """Take the newest prompt out of the last request, since the agent's code reads it as `ctx.prompt`."""
     *messages, request = history
     assert isinstance(request, ModelRequest)

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import asyncpg
 import pytest
@@ -16,7 +17,7 @@ from flue_workers.engine.dispatch.drive import drive_pass
 from flue_workers.engine.runtime import Runtime
 from flue_workers.ledger import effects, stream
 from flue_workers.ledger.instances import expiry, instances, schedules
-from flue_workers.ledger.submissions import admission, attempts, retries, settling, submissions
+from flue_workers.ledger.submissions import admission, attempts, budgets, retries, settling, submissions
 from flue_workers.schedule_spec import ScheduleSpec
 from flue_workers.settings import Settings
 from tests.ledger.conftest import AGENT, HERE
@@ -186,3 +187,22 @@ async def test_a_retry_keeps_its_failed_callback_and_its_instance(ledger, databa
     assert await ledger(submissions.get, oldest)
     query(database_url, "DELETE FROM flue_schedules")
     assert not await ledger(expiry.delete_if_idle, uid, 0)
+
+
+async def test_a_batch_of_charges_judges_each_by_its_own_budget(ledger):
+    await ledger.add_worker()
+    thrifty = App().agent("a", max_tokens=10)
+    for name in "xy":
+        sending = admission.AdmitRequest(agent=thrifty, message=Message("hi"), candidates=["w"])
+        await ledger(admission.admit, at(name), [True], sending, Settings())
+    x, y = (each.claim for each in ledger.effects if isinstance(each, effects.AttemptDue))
+    spending = [(x, 9), (y, 10), (x, 9), (replace(y, fence=0), 1)]
+    charges = [budgets.Charge(claim, Usage(input_tokens=tokens), True) for claim, tokens in spending]
+    for _ in range(2):  # A repeat charges nothing more.
+        within, spent, second, superseded = await ledger(budgets.charge_many, charges)
+        assert (within.settlement, spent.settlement.outcome, second, superseded) == (
+            None,
+            "failed",
+            None,
+            None,
+        )

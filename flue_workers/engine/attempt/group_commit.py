@@ -1,4 +1,4 @@
-"""Commits the starts, appends, steps and settlements of a process's attempts in batches."""
+"""Commits the starts, appends, steps, charges and settlements of a process's attempts in batches."""
 
 import asyncio
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from flue_workers.engine.batcher import Batcher, or_each_alone
 from flue_workers.engine.stores import Stores
 from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger import stream
-from flue_workers.ledger.submissions import attempts, fence, settling, steps
+from flue_workers.ledger.submissions import attempts, budgets, fence, settling, steps
 from flue_workers.ledger.submissions.fence import BatchVerb, Request, Result
 
 
@@ -40,6 +40,7 @@ class GroupCommit:
         self.start = _FencedWrites(stores, attempts.start_many)
         self.append = _FencedWrites(stores, stream.append_many, is_one_statement=True)
         self.save_step = _FencedWrites(stores, steps.save_many, is_one_statement=True)
+        self.charge = _FencedWrites(stores, budgets.charge_many)
         self.settle = _FencedWrites(stores, settling.finish_many)
         self._at_tick: set[Callable[[], None]] = set()
         self._timer: asyncio.TimerHandle | None = None

@@ -23,8 +23,9 @@ from flue_workers.engine.workflows.step_log import StepLog
 from flue_workers.errors import LedgerUnavailable
 from flue_workers.ledger import snapshots
 from flue_workers.ledger.instances import attachments
-from flue_workers.ledger.submissions import attempts, budgets, retries
+from flue_workers.ledger.submissions import attempts, retries
 from flue_workers.ledger.submissions.attempts import Started
+from flue_workers.ledger.submissions.budgets import Charge
 from flue_workers.ledger.submissions.steps import Step
 from flue_workers.ledger.waits import waits
 
@@ -157,12 +158,14 @@ class ReplyContext(AttemptContext):
         spent = tally.total
         if before_request and spent.requests - tally.nested_requests >= self.definition.max_steps:
             raise ReplyFailed(settlements.out_of_steps(self.definition.max_steps))
-        if submission.budgets:
+        if submission.budgets and (settlement := await self.charge(needs_more=before_request)):
+            raise ReplyFailed(settlement)
+
+    async def charge(self, *, needs_more: bool) -> Settlement | None:
+        """Charge the budgets with what the stream records. Says how the reply ends if one is used up."""
+        if (spent := self.spent) != Usage():
             await self.writer.commit()
-            if settlement := await self.runtime.write_with_retry(
-                budgets.charge, self.claim, spent, needs_more=before_request
-            ):
-                raise ReplyFailed(settlement)
+        return (await self.runtime.group_commit.charge(Charge(self.claim, spent, needs_more))).settlement
 
     def started_calls(self) -> set[str]:
         return set(self.writer.memory.progress.tool_runs)

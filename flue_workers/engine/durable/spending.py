@@ -43,18 +43,17 @@ async def check_budgets(attempt: AttemptContext, *, needs_more: bool) -> None:
     """Raises `ReplyFailed` if one of the submission's budgets is used up."""
     if not attempt.submission.budgets:
         return
-    write, claim = attempt.runtime.write_with_retry, attempt.claim
     with attempt.waiter.busy():
         if isinstance(attempt, ReplyContext):
-            await attempt.writer.commit()
-            spent = attempt.writer.memory.progress.usage
-            settlement = await write(budgets.charge, claim, spent, needs_more=needs_more)
+            settlement = await attempt.charge(needs_more=needs_more)
         else:
-            settlement = await write(_charge_more, claim, Usage(), needs_more)
+            settlement = await attempt.runtime.write_with_retry(
+                _charge_more, attempt.claim, Usage(), needs_more
+            )
     if settlement:
         raise ReplyFailed(settlement)
 
 
 def _charge_more(tx: Transaction, claim: Claim, more: Usage, needs_more: bool) -> Settlement | None:
     spent = fence.hold_claim(tx, claim).submission.usage + more
-    return budgets.charge(tx, claim, spent, needs_more=needs_more)
+    return fence.alone(tx, budgets.charge_many, budgets.Charge(claim, spent, needs_more)).settlement

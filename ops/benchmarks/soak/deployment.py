@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 import aiohttp
+import redis
 
 from ops.benchmarks.load.client import http_session
 from ops.benchmarks.load.turn import Json
@@ -37,7 +38,10 @@ class Deployment:
         return http
 
     def restart(self, **settings: str) -> None:
+        """With an empty Redis, where the next sweep would otherwise wait for the last one's pause to end."""
         _stop(self.system)
+        with redis.Redis.from_url(self.system.cluster.redis_url) as client:
+            client.flushdb()
         self.system.cluster.env |= settings
         self.system.start_replica()
 

@@ -200,7 +200,8 @@ async def retention(deployment: Deployment) -> AsyncIterator[Json]:
     before, began = await left()
     await asyncio.sleep(_RETENTION_SECONDS)
     after, ended = await left()
-    yield {"feature": "retention", "conversations_per_s": round((before - after) / (ended - began))}
+    rate = round((before - after) / (ended - began))
+    yield {"feature": "retention", "conversations_per_s": rate, "count": 1, "ok": int(after < before)}
 
 
 #: The last two delete aged conversations.

@@ -28,14 +28,17 @@ RULES = {
     "unsettled": Rule(statistics.median, 0.1, 20),
     "redis_keys": Rule(statistics.median, 0.1, 20),
 }
+#: PostgreSQL has a process for each connection and vacuum, and those come and go.
+_RULES_OF_PARTS = {"pss_mb postgresql": Rule(statistics.median, 0.15, 5)}
 
 
 def still_rising(windows: Sequence[Window]) -> list[str]:
     """Describes each figure that rose by more than its rule allows."""
     third, rising = len(windows) // 3, []
-    for name, rule in RULES.items():
+    for name in RULES:
         series = [_parts(name, window[name]) for window in windows]
         for part in sorted({part for each in series for part in each}):
+            rule = _RULES_OF_PARTS.get(part, RULES[name])
             values = [each.get(part) or 0 for each in series]
             before, after = rule.summarise(values[-2 * third : -third]), rule.summarise(values[-third:])
             if after > before * (1 + rule.share) + rule.amount:

@@ -33,6 +33,7 @@ SELECT 'sub_f' || substr(uid, 7), uid, 1, tenant, agent,
     CASE WHEN settled_seq = 0 THEN NULL WHEN created_at < 150 THEN 'failed' ELSE 'completed' END,
     '{"body":"hi","files":[]}', true, 1, 1, created_at, false, 0, 0, 0, false
 FROM flue_instances"""
+CHILDREN = "UPDATE flue_instances SET parent_uid = 'inst_' || lpad('200', 27, '0') WHERE created_at > 19000"
 INDEXED = "UPDATE flue_instances SET indexed_at = active_at"
 WORDS = """
 INSERT INTO flue_search (instance_uid, source, words)
@@ -87,12 +88,13 @@ async def test_no_list_overview_or_sweep_reads_the_whole_history(postgres_url, m
     monkeypatch.setattr(overview, "MOST_SUBMISSIONS", SCAN_LIMIT)
     ledger = open_database(postgres_url, connections=1)
     await migrations.migrate(ledger)
-    for statement in (INSTANCES.format(rows=ROWS), SUBMISSIONS, WORDS, INDEXED, "VACUUM ANALYZE"):
+    for statement in (INSTANCES.format(rows=ROWS), SUBMISSIONS, WORDS, CHILDREN, INDEXED, "VACUUM ANALYZE"):
         query(postgres_url, statement)
     middle = f"{ROWS // 2:026}"
     reads = [
         (activity.status_counts,),
         (tenants.names, 10),
+        (expiry.idle_tree, f"inst_{ROWS // 2:027}", 1),
         (lambda tx: expiry.walk(tx, "", 1, most_rows=SCAN_LIMIT, most_roots=5),),
     ]
     for tenant in (None, "small", "big"):

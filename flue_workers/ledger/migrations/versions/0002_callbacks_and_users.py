@@ -25,7 +25,7 @@ def upgrade() -> None:
     _add_search()
     _add_snapshots()
     if op.get_bind().dialect.name == "postgresql":
-        _tune_vacuum()
+        _tune_postgresql()
     _add_placement()
 
 
@@ -303,8 +303,8 @@ def _add_search() -> None:
         op.execute(f"CREATE TRIGGER flue_search_{event} AFTER {event} ON flue_search BEGIN {body} END")
 
 
-def _tune_vacuum() -> None:
-    """By default a fifth of a table must be dead first, so the queue would slow down as the history grew."""
+def _tune_postgresql() -> None:
+    # By default a vacuum waits until a fifth of a table is dead, so the queue would slow down with age.
     often = "autovacuum_vacuum_threshold = 10000, autovacuum_vacuum_scale_factor = 0.001"
     # Statistics of a handful of rows make scanning the whole table look cheapest.
     options = f"{often}, autovacuum_analyze_threshold = 1000"
@@ -313,5 +313,8 @@ def _tune_vacuum() -> None:
         op.execute(f"ALTER TABLE flue_{table} SET ({options}, vacuum_index_cleanup = on)")
     for table in ("attempts", "batches", "search", "snapshots", "steps"):
         op.execute(f"ALTER TABLE flue_{table} SET ({options})")
+    # One large `map` would make every instance look as if it had thousands of children, and each walk of
+    # a subtree would then scan the whole table.
+    op.execute("ALTER TABLE flue_instances ALTER parent_uid SET (n_distinct = -1)")
     # With room on its page, an attempt's end is stored without a new index entry.
     op.execute("ALTER TABLE flue_attempts SET (fillfactor = 90)")

@@ -141,13 +141,13 @@ class Round(Translator[str]):
         return await self.target.runtime.read(_usage, self.id, *span, self.settlement is not None)
 
     async def forget_if_unstored(self) -> None:
-        """Delete the call now if no other request can be reading it. Otherwise it expires in a minute.
+        """Delete the call now, unless another request may be reading it. It then expires in a minute.
 
-        A repeat under its idempotency key reads it, as does a repeat of a tool's result, and a cancellation.
+        That is a repeat under this request's idempotency key, or the request that cancelled it.
         """
         if self.is_stored or self.settlement is None or self.settlement["outcome"] == "aborted":
             return
-        if self.id.number == 0 and "digest" not in self.options["openai"]:
+        if not self._request.headers.get("idempotency-key") and not await self._request.is_disconnected():
             await self.target.write(deletion.delete_at, self.target.address)
 
     def translate(self, event: Event) -> Iterator[str]:

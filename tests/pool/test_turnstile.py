@@ -48,3 +48,11 @@ async def test_runs_that_are_cancelled_in_line_hold_nobody_up():
         task.cancel()
     await last
     assert last.exception() is None
+
+
+async def test_a_run_that_is_too_late_takes_no_place_in_a_group():
+    turnstile = Turnstile()
+    late = [asyncio.create_task(turnstile.pass_through(start_by=0)) for _ in range(20)]
+    prompt = [asyncio.create_task(turnstile.pass_through()) for _ in range(16)]
+    await asyncio.wait(late)
+    assert [task.result() for task in (*late, *prompt)] == [False] * 20 + [True] * 16

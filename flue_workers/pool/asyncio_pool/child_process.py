@@ -98,8 +98,9 @@ class ChildProcess:
                     return
 
     async def _run_job(self, run: Run) -> None:
-        await self._turnstile.pass_through(is_express=run.is_express)
-        if time.monotonic() > run.start_by:
+        if self._turnstile.is_busy:
+            self.send(Notice.PONG)  # Or the parent would take the wait for a blocked loop.
+        if not await self._turnstile.pass_through(run.start_by, is_express=run.is_express):
             self.send(Notice.PONG)
             return
         self.send(Started(run.job_id))

@@ -1,6 +1,9 @@
 """Starts a burst of jobs a few at a time."""
 
 import asyncio
+import math
+import time
+from collections import deque
 from contextvars import Context
 
 GROUP_SIZE = 16
@@ -19,26 +22,33 @@ class Turnstile:
     """
 
     def __init__(self) -> None:
-        self._waiting: list[asyncio.Event] = []
+        self._waiting: deque[tuple[asyncio.Event, float]] = deque()
         self._admitting: asyncio.Task[None] | None = None
         self._latecomers = 0
 
-    async def pass_through(self, *, is_express: bool = False) -> None:
-        if is_express and self._admitting and self._latecomers < _LATECOMERS:
+    @property
+    def is_busy(self) -> bool:
+        return self._admitting is not None
+
+    async def pass_through(self, start_by: float = math.inf, *, is_express: bool = False) -> bool:
+        """False if the turn came after `start_by`, which is on the monotonic clock."""
+        if is_express and self.is_busy and self._latecomers < _LATECOMERS:
             self._latecomers += 1
-            return
-        self._waiting.append(admitted := asyncio.Event())
-        self._admitting = self._admitting or asyncio.create_task(self._admit_groups(), context=Context())
-        await admitted.wait()
+        else:
+            self._waiting.append((admitted := asyncio.Event(), start_by))
+            self._admitting = self._admitting or asyncio.create_task(self._admit_groups(), context=Context())
+            await admitted.wait()
+        return time.monotonic() <= start_by
 
     async def _admit_groups(self) -> None:
         try:
             while self._waiting:
-                for admitted in self._waiting[:GROUP_SIZE]:
+                size = self._latecomers = 0
+                while self._waiting and size < GROUP_SIZE:
+                    admitted, start_by = self._waiting.popleft()
                     admitted.set()
-                del self._waiting[:GROUP_SIZE]
-                self._latecomers = 0
-                for _ in range(_ITERATIONS_PER_START):
+                    size += time.monotonic() <= start_by
+                for _ in range(_ITERATIONS_PER_START if size else 0):
                     await asyncio.sleep(0)
         finally:
             self._admitting = None

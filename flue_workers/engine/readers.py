@@ -164,6 +164,7 @@ class Readers:
                 await starting_before(head.number + 1, _FIRST_TURNS) if head.number > _FIRST_TURNS else Fold()
             )
         await self._extend(fold, head)
+        head = head._replace(number=fold.head)
         while fold.after and not (is_enough and is_enough(fold)):
             # A reset brings the settlements of turns that were not read, which only makes the step longer.
             fold = await starting_before(fold.after, _GROWTH * len(fold.transcript.settlements))

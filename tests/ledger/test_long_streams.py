@@ -91,9 +91,17 @@ async def test_merged_text_reads_the_same_from_every_offset(ledger, stores, data
 
     before = await reads()
     await asyncio.gather(*(SearchIndexer(stores).catch_up(None) for _ in range(3)))
-    assert query(database_url, "SELECT count(*) FROM flue_batches")[0][0] == 12 * 5 - 1
+    # The last turn has not ended, so its nine rows stay.
+    assert query(database_url, "SELECT count(*) FROM flue_batches")[0][0] == 11 * 5 + 9
     assert await reads() == before
     assert await stores.read(stream.read_batches, head.uid) == batches
+
+
+async def test_a_reader_that_knows_no_head_does_not_undo_the_shared_fold(ledger, stores):
+    head, readers = await stored(ledger, conversation(60, {})), Readers(stores)
+    assert (await readers.fold(head, lambda _: True)).after
+    fold = await readers.fold(head._replace(number=BEGINNING), lambda _: False)
+    assert (fold.after, fold.head) == (0, head.number)
 
 
 async def test_a_page_is_folded_from_the_latest_turns_alone(ledger, stores):
@@ -185,7 +193,8 @@ def test_large_files_push_no_history_out_of_the_cache(megabytes):
     cache.keep("plain", CachedHistory(head=1))
     for number in range(5):
         file = Attachment("image/png", data)
-        cached = CachedHistory(Memory(turn(0, files=[file])[0].notes), head=1, files={file.id: data})
+        notes = sum(turn(0, files=[file]), Batch()).notes
+        cached = CachedHistory(Memory(notes), head=1, files={file.id: data})
         cached.memory.attachments()[0].data = data
         cache.keep(str(number), cached)
     plain, oldest, newest = map(cache.take, ["plain", "0", "4"])

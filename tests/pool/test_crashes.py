@@ -81,6 +81,18 @@ def test_a_worker_whose_only_replacement_hangs_as_it_starts_says_so(start_worker
     until(lambda: "ok" in worker.inspect("ping"))
 
 
+def test_a_worker_whose_spare_could_not_start_keeps_trying(start_worker, tmp_path):
+    worker = start_worker()
+    pid = worker.begin("frozen")
+    (tmp_path / "cannot-start").touch()
+    os.kill(pid, signal.SIGSTOP)
+    until(lambda: "error" in worker.inspect("ping"))
+    os.kill(pid, signal.SIGCONT)
+    worker.complete("thawed")
+    (tmp_path / "cannot-start").unlink()
+    until(lambda: "ok" in worker.inspect("ping"))
+
+
 def test_children_die_with_their_parent_even_when_stuck(start_worker):
     worker = start_worker()
     worker.begin("stuck", "hold the GIL")

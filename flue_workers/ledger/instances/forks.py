@@ -42,15 +42,14 @@ def fork(tx: Transaction, request: Fork, limits: Settings) -> Forked:
     *ancestors, _ = request.source.lineage()
     parent = instances.lock_at(tx, ancestors[-1]) if ancestors else None
     source = instances.pin_at(tx, request.source)
-    if (
-        source is None
-        or (ancestors and parent is None)
-        or (contents := state.contents(tx, source.uid)) is None
-    ):
+    if source is None or (ancestors and parent is None):
         raise stream_not_found()
     ownership.check(tx, source, request.requester, created=False)
     around = _around_cut(tx, source.uid, request.message_id)
     kept, again = forking.cut(stream.read_batches(tx, source.uid, *around), request.message_id)
+    # After the stream, so that the state has every edit of the turns that are copied.
+    if (contents := state.contents(tx, source.uid)) is None:
+        raise stream_not_found()
     subject = request.requester.subject
     target, created = instances.lock_or_create(
         tx,

@@ -59,12 +59,6 @@ def open_for(tx: Transaction, submission: SubmissionRow, parent: SubmissionRow |
         tx.insert(budgets, submission_id=submission.id, **dict.fromkeys(_TOTALS, 0))
 
 
-def spend(tx: Transaction, submission: SubmissionRow, spent: Usage) -> dict[str, float]:
-    """Charge what is new in `spent`, which is all that it has spent. Gives the changes to its row."""
-    _add_to_totals(tx, [(submission, spent)])
-    return vars(spent)
-
-
 def charge_many(tx: Transaction, charges: Sequence[Charge]) -> list[Verdict | None]:
     """Store what each submission has spent in all, and say whether that exhausts one of its budgets."""
     rows = tx.rows(_LOCK_FOR_CHARGE, **fence.parameters([each.claim for each in charges]))
@@ -72,7 +66,7 @@ def charge_many(tx: Transaction, charges: Sequence[Charge]) -> list[Verdict | No
     # Of two charges under one claim, the second is left to be written alone.
     charged = [held.pop(each.claim, None) for each in charges]
     spending = [(row, each.spent) for row, each in zip(charged, charges, strict=True) if row]
-    _add_to_totals(tx, spending)
+    spend(tx, spending)
     for submission, spent in spending:
         if spent != submission.usage:
             submissions.save(tx, submission, **vars(spent))
@@ -84,7 +78,8 @@ def charge_many(tx: Transaction, charges: Sequence[Charge]) -> list[Verdict | No
     ]
 
 
-def _add_to_totals(tx: Transaction, spending: Sequence[tuple[SubmissionRow, Usage]]) -> None:
+def spend(tx: Transaction, spending: Sequence[tuple[SubmissionRow, Usage]]) -> None:
+    """Charge what is new in each usage, which is all that it has spent. The caller saves that in its row."""
     added: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for submission, spent in spending:
         for budget_id in _ids(submission):

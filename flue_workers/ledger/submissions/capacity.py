@@ -9,10 +9,10 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import func, select
 
 from flue_workers.ledger.cluster.workers import IS_ALIVE
-from flue_workers.ledger.db.query import Query, constant
+from flue_workers.ledger.db.query import Query, any_row, constant
 from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.schema import submissions, workers
 from flue_workers.ledger.submissions.submissions import IS_RUNNING
@@ -57,11 +57,13 @@ class Capacity:
 
 
 _ready = submissions.alias("ready")
-ANY_READY = exists().where(_ready.c.status == constant("ready"))
+_IS_READY = _ready.c.status == constant("ready")
+ANY_READY = any_row(_ready.c.tenant, _IS_READY)
 #: A claim is sent again until its attempt begins, so this counts those that are starting.
 STARTING = func.count(submissions.c.resend_at)
 # A worker's agents are a JSON list, and an agent's name holds no quote.
-_READY_FOR_WORKER = ANY_READY.where(workers.c.agents.like(constant('%"') + _ready.c.agent + constant('"%')))
+_IS_SERVED = workers.c.agents.like(constant('%"') + _ready.c.agent + constant('"%'))
+_READY_FOR_WORKER = any_row(_ready.c.tenant, _IS_READY, _IS_SERVED)
 _ON_WORKER = submissions.c.worker_id == workers.c.id
 _WITH_NOTHING_READY = Query(
     lambda flavour: (

@@ -105,12 +105,18 @@ def finish_many(tx: Transaction, requests: Sequence[SettleRequest]) -> list[Sett
 
 def settle_many(tx: Transaction, settling: Sequence[tuple[Queue, Settlement, Tail | None]]) -> None:
     """The one way to settle. A message without a tail has its reply closed from what the stream holds."""
+    tails = {
+        first.id: (first, tail or _stored_tail(tx, first))
+        for queue, _, tail in settling
+        if (first := queue.submissions[0]).kind == "message"
+    }
+    budgets.spend(tx, [(first, tail.spent) for first, tail in tails.values()])
     fired = []
-    for queue, settlement, tail in settling:
+    for queue, settlement, _ in settling:
         first = queue.submissions[0]
         attempts.end(tx, first, settlement.error["type"] if settlement.error else settlement.outcome)
         if first.kind == "message":
-            _settle_messages(tx, queue, settlement, tail or _stored_tail(tx, first))
+            _settle_messages(tx, queue, settlement, tails[first.id][1])
         else:
             _mark_settled(tx, first, settlement, None, first.usage)
             fired += [first.schedule_id] if first.schedule_id else []
@@ -244,7 +250,7 @@ def _mark_settled(
         deadline=None,
         wake_at=None,
         **claims.unclaimed(submission),
-        **budgets.spend(tx, submission, spent),
+        **vars(spent),
     )
     if settlement.cause:
         tx.update(schema.submissions, submission.id, cause=dumps(settlement.cause))

@@ -53,8 +53,9 @@ def park(tx: Transaction, claim: Claim, parking: Parking, limits: Settings) -> N
     if parking.steps:
         # Code that has reached its next wait is not crashing, and a run may outlive many workers.
         submissions.save(tx, submission, crashes=0, shared_crashes=0)
-    spent = budgets.spend(tx, submission, parking.spent or submission.usage)
-    _give_up_claim(tx, locked, "waiting", **clock, **spent)
+    spent = parking.spent or submission.usage
+    budgets.spend(tx, [(submission, spent)])
+    _give_up_claim(tx, locked, "waiting", **clock, **vars(spent))
     if parking.calls:
         requests = _requests_for_calls(tx, submission, parking, limits)
         opening.open_all(tx, locked, requests, parking.traceparent, limits)

@@ -20,6 +20,7 @@ from flue_workers.pool.asyncio_pool.greenlets import run_suspendable
 from flue_workers.pool.asyncio_pool.job import Lane
 from flue_workers.pool.asyncio_pool.messages import (
     Command,
+    Declined,
     Message,
     Notice,
     Raised,
@@ -91,8 +92,7 @@ class ChildProcess:
                 case Command.PING:
                     self.send(Notice.PONG)
                 case Command.DRAIN:
-                    # Deferred, so that the jobs sent just before it have started by then.
-                    loop.call_soon(self.hooks.drain)
+                    self.hooks.drain()
                 case Command.STOP:
                     await self.hooks.close()
                     return
@@ -101,7 +101,7 @@ class ChildProcess:
         if self._turnstile.is_busy:
             self.send(Notice.PONG)  # Or the parent would take the wait for a blocked loop.
         if not await self._turnstile.pass_through(run.start_by, is_express=run.is_express):
-            self.send(Notice.PONG)
+            self.send(Declined(run.job_id, run.start_by))
             return
         self.send(Started(run.job_id))
         soft_timer = _cancel_current_task_at(run.soft_deadline)

@@ -33,13 +33,20 @@ class Run:
     # Both are on the monotonic clock, which the processes of one host share.
     soft_deadline: float | None
     start_by: float
-    """A child that gets to it later leaves it alone, because the parent is taking it back."""
+    """A child that gets to it later declines it, because the parent may be taking it back."""
     is_express: bool = False
 
 
 @dataclass(frozen=True)
 class Started:
     job_id: str
+
+
+@dataclass(frozen=True)
+class Declined:
+    job_id: str
+    start_by: float
+    """The moment that it missed, which tells this offer of the job from a later one."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,7 @@ class Exited:
     code: int
 
 
-Message = Command | Notice | Run | Started | Returned | Raised | Forked | Exited
+Message = Command | Notice | Run | Started | Declined | Returned | Raised | Forked | Exited
 
 
 def encode(message: Message) -> bytes:

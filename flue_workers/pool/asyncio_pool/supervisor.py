@@ -14,7 +14,16 @@ from flue_workers.pool.asyncio_pool import placement, watchdog
 from flue_workers.pool.asyncio_pool.child_handle import ChildHandle
 from flue_workers.pool.asyncio_pool.config import PoolConfig
 from flue_workers.pool.asyncio_pool.job import Failure, Job, Lane
-from flue_workers.pool.asyncio_pool.messages import Command, Message, Notice, Raised, Returned, Run, Started
+from flue_workers.pool.asyncio_pool.messages import (
+    Command,
+    Declined,
+    Message,
+    Notice,
+    Raised,
+    Returned,
+    Run,
+    Started,
+)
 from flue_workers.pool.asyncio_pool.zygote import Zygote
 
 log = logging.getLogger(__name__)
@@ -123,8 +132,9 @@ class Supervisor:
         """A blocked child may yet recover, so it keeps its jobs, and a spare takes new ones meanwhile."""
         children, wanted = self._in_service(lane), self._wanted[lane]
         spares = min(sum(child.is_blocked for child in children), self._config.max_retired)
-        # No job may come that needs a quarantine child, so a spare finds out when one could start again.
-        spares += lane is Lane.WORK and Lane.QUARANTINE in self._failing_lanes
+        # No job comes while children cannot start, so a spare finds out when they can again.
+        if self._failing_lanes & _lanes_like(lane):
+            spares = max(spares, 1)
         surplus = len(children) - wanted - spares
         for _ in range(-surplus):
             self._spawn(lane)
@@ -156,9 +166,12 @@ class Supervisor:
         for child in self.children:
             for job in reversed(list(child.jobs.values())):
                 if not job.started and job.start_by < heard_until:
-                    job.start_timeout *= 2  # Otherwise slow children could pass it round for ever.
-                    self._waiting[job.lane].appendleft(self._take(job.id, child))
+                    self._take_back(job, child)
         self._reconcile()
+
+    def _take_back(self, job: Job, child: ChildHandle) -> None:
+        job.start_timeout *= 2  # Otherwise slow children could pass it round for ever.
+        self._waiting[job.lane].appendleft(self._take(job.id, child))
 
     def _in_service(self, lane: Lane) -> list[ChildHandle]:
         return [child for child in self.children if child.lane is lane and child.in_service]
@@ -242,8 +255,7 @@ class Supervisor:
         match message:
             case Notice.READY:
                 child.ready, child.memory_at_start = True, child.memory()
-                cured = USER_LANES if child.lane in USER_LANES else {child.lane}
-                self._set_failing_lanes(self._failing_lanes - cured)
+                self._set_failing_lanes(self._failing_lanes - _lanes_like(child.lane))
                 if all(each.ready for each in self.children):
                     self._end_start_up(succeeded=True)
             case Notice.RETIRE:
@@ -252,6 +264,8 @@ class Supervisor:
                 child.jobs[job_id].started = True
                 child.unstarted.discard(job_id)
                 self._listener.job_started(child.jobs[job_id], child.pid)
+            case Declined(job_id, start_by) if (job := child.jobs.get(job_id)) and job.start_by == start_by:
+                self._take_back(job, child)
             case Returned(job_id) if job_id in child.jobs:
                 self._listener.job_returned(self._take(job_id, child), message)
                 self._retire_if_too_large(child)
@@ -287,3 +301,8 @@ class Supervisor:
             else:
                 self._waiting[job.lane].appendleft(job)
         self._reconcile()
+
+
+def _lanes_like(lane: Lane) -> set[Lane]:
+    """The lanes whose children start in the same way."""
+    return set(USER_LANES) if lane in USER_LANES else {lane}

@@ -9,7 +9,7 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import func, literal_column, select
 
 from flue_workers.ledger.cluster.workers import IS_ALIVE
 from flue_workers.ledger.db.query import Query, any_row, constant
@@ -61,6 +61,14 @@ _IS_READY = _ready.c.status == constant("ready")
 ANY_READY = any_row(_ready.c.tenant, _IS_READY)
 #: A claim is sent again until its attempt begins, so this counts those that are starting.
 STARTING = func.count(submissions.c.resend_at)
+_fellow = submissions.alias("fellow")
+_STARTING_BESIDE = select(func.count()).where(
+    _fellow.c.resend_at.is_not(None), _fellow.c.worker_id == submissions.c.worker_id
+)
+#: For a running submission: whether its end calls for a drive. Many starts are about to ask for one anyway.
+FREES_WANTED_SLOT = ANY_READY & (
+    _STARTING_BESIDE.scalar_subquery() < literal_column(str(STARTS_PER_PROCESS // 2))
+)
 # A worker's agents are a JSON list, and an agent's name holds no quote.
 _IS_SERVED = workers.c.agents.like(constant('%"') + _ready.c.agent + constant('"%'))
 _READY_FOR_WORKER = any_row(_ready.c.tenant, _IS_READY, _IS_SERVED)

@@ -17,7 +17,7 @@ from flue_workers.ledger.effects import DriveDue, Settled, StopDue
 from flue_workers.ledger.instances import instances, schedules
 from flue_workers.ledger.rows import Claim, InstanceRow, SubmissionRow
 from flue_workers.ledger.submissions import attempts, budgets, claims, fence, submissions, usage
-from flue_workers.ledger.submissions.capacity import ANY_READY
+from flue_workers.ledger.submissions.capacity import FREES_WANTED_SLOT
 from flue_workers.ledger.submissions.submissions import WITH_INSTANCE, Locked
 from flue_workers.ledger.waits import waits
 
@@ -51,7 +51,7 @@ class Queue(NamedTuple):
     submissions: list[SubmissionRow]
 
 
-_LOCK_FOR_FINISH = fence.locking(WITH_INSTANCE.add_columns(ANY_READY.label("any_ready")))
+_LOCK_FOR_FINISH = fence.locking(WITH_INSTANCE.add_columns(FREES_WANTED_SLOT.label("wants_drive")))
 
 
 def first_in_queue(tx: Transaction, submission: SubmissionRow) -> dict[str, object]:
@@ -98,7 +98,7 @@ def finish_many(tx: Transaction, requests: Sequence[SettleRequest]) -> list[Sett
             results[claim] = settlement
             settling.append((queue, settlement, tail))
     settle_many(tx, settling)
-    if settling and rows[0]["any_ready"]:
+    if settling and rows[0]["wants_drive"]:
         tx.effects.append(DriveDue())
     return [results.get(request.claim) for request in requests]
 

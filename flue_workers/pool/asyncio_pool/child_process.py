@@ -59,6 +59,7 @@ class ChildProcess:
         self._sending = threading.Lock()
         self._jobs: set[asyncio.Task[None]] = set()
         self._turnstile = Turnstile()
+        self._owes_answer = False
 
     def run(self, parent: socket.socket, lane: Lane) -> None:
         """Returns when the parent says to stop, or has gone."""
@@ -89,6 +90,10 @@ class ChildProcess:
                     job = loop.create_task(self._run_job(message), name=message.job_id)
                     self._jobs.add(job)
                     job.add_done_callback(self._jobs.discard)
+                    if self._turnstile.is_busy and not self._owes_answer:
+                        # Or the parent would take the job's wait for a blocked loop.
+                        self._owes_answer = True
+                        loop.call_soon(self._answer)
                 case Command.PING:
                     self.send(Notice.PONG)
                 case Command.DRAIN:
@@ -97,9 +102,11 @@ class ChildProcess:
                     await self.hooks.close()
                     return
 
+    def _answer(self) -> None:
+        self._owes_answer = False
+        self.send(Notice.PONG)
+
     async def _run_job(self, run: Run) -> None:
-        if self._turnstile.is_busy:
-            self.send(Notice.PONG)  # Or the parent would take the wait for a blocked loop.
         if not await self._turnstile.pass_through(run.start_by, is_express=run.is_express):
             self.send(Declined(run.job_id, run.start_by))
             return

@@ -10,12 +10,20 @@ export function Dialog({ title, confirm, isDangerous, action, onClose, children 
     action.run();
   }
 
-  return html`<dialog class="card" aria-labelledby="question" ref=${showModal} onClose=${onClose}>
+  // The browser's `close` event comes later, and would undo a press that has opened the dialog again.
+  function dismiss({ target }) {
+    if (!target.isConnected) return;
+    target.closest("dialog").close();
+    onClose();
+  }
+
+  return html`<dialog class="card" aria-labelledby="question" ref=${showModal}
+    onCancel=${dismiss} onClose=${dismiss}>
     <form class="stack" onSubmit=${submit}>
       <h2 id="question">${title}</h2>
       ${children}<${ActionProblem} error=${action.error} />
       <div class="row end">
-        <button type="button" onClick=${(event) => event.target.closest("dialog").close()}>Cancel</button>
+        <button type="button" onClick=${dismiss}>Cancel</button>
         <button class=${isDangerous ? "danger" : "primary"} aria-disabled=${action.isRunning}>
           ${confirm}
         </button>

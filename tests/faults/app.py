@@ -150,9 +150,8 @@ async def give(kind: str) -> object:
 
 @loop.tool_plain
 async def flood(parts: int, size: int) -> None:
-    for number in range(parts):
+    for _ in range(parts):
         await current().emit("flood", "x" * size)
-        await current().step(f"commit {number}", lambda key: None)
 
 
 @loop.tool_plain(requires_approval=True)

@@ -103,6 +103,9 @@ class AttemptContext:
         """Add to the reply, unless an earlier attempt did so under this key."""
         raise RuntimeError("A callback writes no reply, so it cannot add to one.")
 
+    async def commit_if_large(self) -> None:
+        """Keep batches small, since each reader holds a whole one until its client has taken it."""
+
     def adopt(self, task: Task) -> None:
         self.supervised.adopt(task)
 

@@ -29,6 +29,8 @@ from flue_workers.ledger.submissions.budgets import Charge
 from flue_workers.ledger.submissions.steps import Step
 from flue_workers.ledger.waits import waits
 
+_LARGE_BATCH = 128 * 1024
+
 
 class ReplyContext(AttemptContext):
     def __init__(self, runtime: Runtime, started: Started, cached: CachedHistory) -> None:
@@ -44,6 +46,7 @@ class ReplyContext(AttemptContext):
         #: The `file` part of each file that this attempt has stored, by its id.
         self.stored_files: dict[str, Json] = {}
         self._cached = cached
+        self._shown_bytes = 0
         self._unapplied = [
             each for each in started.inputs if each.submission_id not in cached.memory.progress.inputs
         ]
@@ -71,6 +74,12 @@ class ReplyContext(AttemptContext):
         self.check_running()
         if key not in self.writer.memory.progress.steps:
             self.writer.add(Batch(list(shown), [{"type": "step", "key": key, "value": None}]))
+            self._shown_bytes += len(dumps(shown))
+
+    async def commit_if_large(self) -> None:
+        if self._shown_bytes >= _LARGE_BATCH:
+            self._shown_bytes = 0
+            await self.writer.commit()
 
     async def apply_inputs(self) -> None:
         """Add the messages that are this reply's to answer, and that the stream does not hold yet."""

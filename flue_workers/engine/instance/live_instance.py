@@ -134,6 +134,7 @@ class LiveInstance(Instance):
         if (reply_id := scope.host.reply_id) is None:
             raise RuntimeError("emit() works only in a tool or a workflow, while a reply is being written.")
         scope.show_once(("emit", name, data), chunks.data_part(reply_id, name, data))
+        await scope.host.commit_if_large()
 
     async def attach(
         self, data: bytes | str, *, filename: str | None = None, media_type: str | None = None

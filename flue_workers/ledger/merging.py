@@ -33,7 +33,7 @@ _DROP = Query(
 def plan(tx: Transaction, uid: str, after: int) -> list[Merged]:
     rows = tx.rows(_UNMERGED, uid=uid, after=after)
     # A running attempt may repeat an append, which only the row of that number makes harmless.
-    end = turns.end_before(tx, uid, stream.head(tx, uid) + 1) if len(rows) > 1 else 0
+    end = turns.end_before(tx, uid, stream.NO_END) if len(rows) > 1 else 0
     return list(merged((row["number"], loads(row["chunks"])) for row in rows if row["number"] < end))
 
 

@@ -67,6 +67,16 @@ def _chunks(flavour: Flavour) -> ClauseElement:
     )
 
 
+def _chunks_from(flavour: Flavour) -> ClauseElement:
+    given = flavour.given(uids=Text, firsts=BigInteger)
+    is_wanted = (batches.c.instance_uid == given.c.uids) & (batches.c.number >= given.c.firsts)
+    return (
+        select(batches.c.instance_uid, batches.c.number, batches.c.chunks)
+        .join_from(given, batches, is_wanted)
+        .order_by(batches.c.number)
+    )
+
+
 def _append_many(flavour: Flavour) -> ClauseElement:
     """One statement, fence included, because every stream runs it many times a second."""
     given = fence.given_claims(flavour, new_number=BigInteger, new_chunks=Text, new_notes=Text)
@@ -105,7 +115,8 @@ def _notes(flavour: Flavour) -> ClauseElement:
 
 
 _OF_INSTANCE = batches.c.instance_uid == bindparam("uid")
-_NO_END = 2**62
+#: Later than any batch.
+NO_END = 2**62
 # A merged row has the number of its last batch, so the row that holds the batch `last` may have a later one.
 _later = batches.alias("later")
 _ROW_OF_LAST = (
@@ -134,9 +145,7 @@ _HEADS = Query(
 _HEAD = Query(select(func.coalesce(func.max(batches.c.number), 0).label("head")).where(_OF_INSTANCE))
 _CHUNKS = Query(_chunks)
 _NOTES = Query(_notes)
-_EVERY_CHUNK = Query(
-    select(batches.c.number, batches.c.chunks).where(_OF_INSTANCE).order_by(batches.c.number)
-)
+_CHUNKS_FROM = Query(_chunks_from)
 _EVERY_NOTE = Query(
     select(batches.c.notes).where(_OF_INSTANCE, batches.c.notes.is_not(None)).order_by(batches.c.number)
 )
@@ -227,11 +236,17 @@ def read_notes(tx: Transaction, after: Mapping[str, int]) -> dict[str, list[str]
     return notes
 
 
+def read_chunks_from(tx: Transaction, firsts: Mapping[str, int | None]) -> dict[str, list[Json]]:
+    """For each `uid`, the chunks from the given batch on. That batch must begin a turn."""
+    found: dict[str, list[Json]] = {uid: [] for uid in firsts}
+    for row in tx.rows(_CHUNKS_FROM, uids=list(firsts), firsts=list(firsts.values())) if firsts else ():
+        for _, chunks in merging.split(row["number"], row["chunks"]):
+            found[row["instance_uid"]] += chunks
+    return found
+
+
 def read_every_chunk(tx: Transaction, uid: str) -> list[Json]:
-    rows = tx.rows(_EVERY_CHUNK, uid=uid)
-    return [
-        chunk for row in rows for _, chunks in merging.split(row["number"], row["chunks"]) for chunk in chunks
-    ]
+    return read_chunks_from(tx, {uid: 1})[uid]
 
 
 def read_every_note(tx: Transaction, uid: str) -> list[Json]:
@@ -240,7 +255,7 @@ def read_every_note(tx: Transaction, uid: str) -> list[Json]:
 
 def read_batches(tx: Transaction, uid: str, after: int = 0, last: int | None = None) -> list[Batch]:
     """One for each number, from the one that follows `after` up to `last` or the head."""
-    last = _NO_END if last is None else last
+    last = NO_END if last is None else last
     return [
         Batch(chunks, loads(row["notes"] or "[]"))
         for row in tx.rows(_WHOLE, uid=uid, after=after, last=last)

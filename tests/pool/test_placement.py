@@ -85,10 +85,10 @@ def test_a_key_returns_to_its_child_unless_that_is_much_busier():
 
 def test_a_child_with_a_group_still_to_start_gets_no_more():
     child = ChildHandle(Lane.WORK)
-    child.ready, child.unanswered_since, child.unstarted = True, None, set(range(GROUP_SIZE))
+    child.ready, child.unanswered_since, child.unstarted = True, None, dict.fromkeys(range(GROUP_SIZE))
     assert least_loaded([child], 100) is None
     assert least_loaded([child], 100, is_express=True) is child
-    child.unstarted.pop()
+    child.unstarted.popitem()
     assert least_loaded([child], 100) is child
 
 

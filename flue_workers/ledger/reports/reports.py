@@ -37,7 +37,7 @@ def submission_report(tx: Transaction, instance: InstanceRow, submission_id: str
         return None
     own = submission.usage if submission.status == "settled" else usage.of_unsettled(tx, submission)
     total = own + usage.of_descendants(tx, submission)
-    return SubmissionReport(submission, attempts.of_submission(tx, submission.id), own, total)
+    return SubmissionReport(submission, attempts.of_submissions(tx, [submission.id]), own, total)
 
 
 def open_requests(tx: Transaction, uid: str) -> list[Wait]:

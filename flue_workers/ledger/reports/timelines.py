@@ -29,7 +29,7 @@ _MESSAGES = Query(
 
 def of_submission(tx: Transaction, submission: SubmissionRow) -> list[Attempt]:
     """With the model requests and tool calls that its stream records."""
-    found = attempts.of_submission(tx, submission.id)
+    found = attempts.of_submissions(tx, [submission.id])
     if submission.first_batch is not None:
         add_spans(found, _until_settled(tx, submission.instance_uid, submission.first_batch))
     return found

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, ClauseElement, Text, bindparam, exists, literal_column, select
+from sqlalchemy import bindparam, exists, literal_column, select
 
-from flue_workers.conversation import merging
 from flue_workers.conversation.encoding import Json, loads
 from flue_workers.conversation.timeline import Attempt
 from flue_workers.ledger import schema, stream
-from flue_workers.ledger.db.query import Flavour, Query, bound
+from flue_workers.ledger.db.query import Query, bound
 from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.effects import ClaimEnded, DriveDue
 from flue_workers.ledger.rows import Claim, InstanceRow, SubmissionRow
-from flue_workers.ledger.schema import attempts, batches, schedules, workers
+from flue_workers.ledger.schema import attempts, schedules, workers
 from flue_workers.ledger.submissions import fence, submissions
 from flue_workers.ledger.submissions.capacity import ANY_READY
 from flue_workers.ledger.submissions.submissions import WITH_INSTANCE
@@ -53,17 +52,6 @@ class Started:
     chunks: list[Json] = field(default_factory=list)
 
 
-def _shown(flavour: Flavour) -> ClauseElement:
-    given = flavour.given(uids=Text, firsts=BigInteger)
-    is_wanted = (batches.c.instance_uid == given.c.uids) & (batches.c.number >= given.c.firsts)
-    return (
-        select(batches.c.instance_uid, batches.c.number, batches.c.chunks)
-        .join_from(given, batches, is_wanted)
-        .order_by(batches.c.number)
-    )
-
-
-_SHOWN = Query(_shown)
 _STORED = [each.name for each in fields(Attempt) if each.name in attempts.c]
 _of = schema.submissions.c
 # A callback that has begun goes on, since it may itself have replaced or cancelled its schedule.
@@ -124,14 +112,11 @@ def start_many(tx: Transaction, requests: Sequence[StartRequest]) -> list[Starte
 
 def _add_earlier_attempts(tx: Transaction, resumed: list[Started]) -> None:
     """What they showed and what joined them. A dead worker's replies all resume together."""
-    by_uid = {each.instance.uid: each for each in resumed}
-    firsts = [each.submission.first_batch for each in by_uid.values()]
-    for row in tx.rows(_SHOWN, uids=list(by_uid), firsts=firsts) if resumed else ():
-        for _, chunks in merging.split(row["number"], row["chunks"]):
-            by_uid[row["instance_uid"]].chunks += chunks
-    for uid, started in by_uid.items():
+    shown = stream.read_chunks_from(tx, {each.instance.uid: each.submission.first_batch for each in resumed})
+    for started in resumed:
+        started.chunks = shown[started.instance.uid]
         if started.instance.unsettled > 1:
-            started.inputs += _joined(tx, uid, started.inputs[0].seq)
+            started.inputs += _joined(tx, started.instance.uid, started.inputs[0].seq)
 
 
 def _start(tx: Transaction, row: Row, request: StartRequest) -> Started | None:
@@ -207,7 +192,7 @@ def end(tx: Transaction, submission: SubmissionRow, reason: str) -> None:
         tx.effects.append(ClaimEnded(submission.claim))
 
 
-def of_submission(tx: Transaction, *ids: str) -> list[Attempt]:
-    """The attempts of one submission or several, without their spans, which `timelines` adds."""
-    rows = tx.rows(_OF_SUBMISSIONS, ids=list(ids))
+def of_submissions(tx: Transaction, ids: list[str]) -> list[Attempt]:
+    """They come without their spans, which `timelines` adds."""
+    rows = tx.rows(_OF_SUBMISSIONS, ids=ids)
     return [Attempt(**{name: row[name] for name in _STORED}) for row in rows]

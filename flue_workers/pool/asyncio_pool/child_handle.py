@@ -23,7 +23,8 @@ class ChildHandle:
         self.attached = attached
         """Set for a process that the pool did not fork. It is never judged by its silence."""
         self.jobs: dict[str, Job] = {}
-        self.unstarted: set[str] = set()
+        self.unstarted: dict[str, Job] = {}
+        """Those of `jobs` that it has not begun."""
         self.recent_keys: dict[str, None] = {}
         """The affinity keys of the jobs that it was given last, oldest first."""
         self.ready = False
@@ -72,8 +73,7 @@ class ChildHandle:
         return 0
 
     def add(self, job: Job) -> None:
-        self.jobs[job.id] = job
-        self.unstarted.add(job.id)
+        self.jobs[job.id] = self.unstarted[job.id] = job
         if key := job.affinity_key:
             self.recent_keys[key] = None
             if len(self.recent_keys) > REMEMBERED_KEYS:
@@ -109,7 +109,7 @@ class ChildHandle:
     def failure_of_its_jobs(self) -> Failure:
         if self._jobs_are_bystanders:
             return Failure.BYSTANDER
-        suspects = sum(job.started for job in self.jobs.values()) + self.has_unstoppable_code
+        suspects = len(self.jobs) - len(self.unstarted) + self.has_unstoppable_code
         return Failure.CRASHED_ALONE if suspects == 1 else Failure.CRASHED_AMONG_OTHERS
 
     async def run(self, zygote: Zygote, on_message: Callable[["ChildHandle", Message], None]) -> int | None:

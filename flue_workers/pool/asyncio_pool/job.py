@@ -53,7 +53,6 @@ class Job:
     start_by: float = float("inf")
     is_express: bool = False
     """It arrived while only other tenants' jobs were waiting to start, so it passes them."""
-    started: bool = False
     revoked: bool = False
     terminated: bool = False
     hard_timer: asyncio.TimerHandle | None = None

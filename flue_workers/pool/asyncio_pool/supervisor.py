@@ -86,7 +86,7 @@ class Supervisor:
 
     def submit(self, job: Job) -> None:
         waiting = self._waiting[job.lane]
-        placed = (child.jobs[each] for child in self._in_service(job.lane) for each in child.unstarted)
+        placed = (each for child in self._in_service(job.lane) for each in child.unstarted.values())
         ahead = {each.tenant for each in (*waiting, *placed)}
         job.is_express = bool(ahead) and job.tenant not in ahead
         (waiting.appendleft if job.is_express else waiting.append)(job)
@@ -164,8 +164,8 @@ class Supervisor:
     def _take_back_unstarted(self, heard_until: float) -> None:
         """A job must not wait behind a loop that blocked just as it was sent."""
         for child in self.children:
-            for job in reversed(list(child.jobs.values())):
-                if not job.started and job.start_by < heard_until:
+            for job in reversed(list(child.unstarted.values())):
+                if job.start_by < heard_until:
                     self._take_back(job, child)
         self._reconcile()
 
@@ -203,7 +203,7 @@ class Supervisor:
 
     def _take(self, job_id: str, child: ChildHandle) -> Job:
         job = child.jobs.pop(job_id)
-        child.unstarted.discard(job_id)
+        child.unstarted.pop(job_id, None)
         if job.hard_timer:
             job.hard_timer.cancel()
         return job
@@ -260,10 +260,8 @@ class Supervisor:
                     self._end_start_up(succeeded=True)
             case Notice.RETIRE:
                 self._retire_for_unstoppable_code(child)
-            case Started(job_id) if job_id in child.jobs:
-                child.jobs[job_id].started = True
-                child.unstarted.discard(job_id)
-                self._listener.job_started(child.jobs[job_id], child.pid)
+            case Started(job_id) if job_id in child.unstarted:
+                self._listener.job_started(child.unstarted.pop(job_id), child.pid)
             case Declined(job_id, start_by) if (job := child.jobs.get(job_id)) and job.start_by == start_by:
                 self._take_back(job, child)
             case Returned(job_id) if job_id in child.jobs:
@@ -295,11 +293,10 @@ class Supervisor:
             # It keeps its place for a moment, or a child that cannot start would be forked in a tight loop.
             await asyncio.sleep(RESPAWN_PAUSE)
         self.children.remove(child)
-        for job in [self._take(job_id, child) for job_id in reversed(list(child.jobs))]:
-            if job.started:
-                self._listener.job_failed(job, failure)
-            else:
-                self._waiting[job.lane].appendleft(job)
+        for job_id in reversed(list(child.unstarted)):
+            self._waiting[child.lane].appendleft(self._take(job_id, child))
+        for job_id in list(child.jobs):
+            self._listener.job_failed(self._take(job_id, child), failure)
         self._reconcile()
 
 

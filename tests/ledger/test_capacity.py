@@ -54,17 +54,26 @@ async def test_a_burst_waits_in_the_ledger_where_another_tenant_passes_it(ledger
     assert await ledger(share_out) == 2
 
 
-def shares(loads, slots):
-    worker = WorkerRow("w", "w", slots, 1, frozenset("a"), False, 0, True)
-    backlogs = [Backlog(each.tenant, "a", "message", 100, 0, 0) for each in loads]
-    allotted = allot(backlogs, loads, [worker], agent_caps={}, tenant_cap=None, most=200)
+def shares(loads, **slots):
+    """Each worker has the given slots, and the agents of its loads, or else the agent `a`."""
+    agents = {name: {each.agent for each in loads if each.worker_id == name} or "a" for name in slots}
+    pool = [WorkerRow(name, name, slots[name], 1, frozenset(agents[name]), False, 0, True) for name in slots]
+    backlogs = [Backlog(each.tenant, each.agent, "message", 100, 0, 0) for each in loads]
+    allotted = allot(backlogs, loads, pool, agent_caps={}, tenant_cap=None, most=200)
     return Counter({backlog.tenant: len(given) for backlog, given in allotted.items()})
 
 
 def test_long_replies_count_against_a_tenant_only_when_slots_are_short():
     loads = [Load("w", "slow", "a", "message", 500, 0), Load("w", "burst", "a", "message", 100, 0)]
-    assert shares(loads, slots=1000) == {"slow": 16, "burst": 16}
-    assert shares(loads, slots=610) == {"burst": 10}
+    assert shares(loads, w=1000) == {"slow": 16, "burst": 16}
+    assert shares(loads, w=610) == {"burst": 10}
+
+
+def test_one_full_worker_does_not_make_slots_short_for_the_rest():
+    loads = [Load("w", "slow", "a", "message", 500, 0), Load("w", "burst", "a", "message", 100, 0)]
+    assert shares(loads, w=600, added=1000) == {"slow": 16, "burst": 16}
+    loads += [Load("gpu", "hog", "g", "message", 5, 0), Load("gpu", "modest", "g", "message", 1, 0)]
+    assert shares(loads, w=1000, gpu=8) == {"slow": 16, "burst": 16, "modest": 2}
 
 
 async def test_a_conversation_stays_with_its_worker_until_that_is_much_busier(ledger):

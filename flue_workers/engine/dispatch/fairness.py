@@ -35,9 +35,8 @@ def allot(
         starting[load.tenant] += load.starting
         by_agent[load.agent] += load.running
         callbacks[load.worker_id] += load.running if load.kind == "callback" else 0
-    # While slots are plentiful, a tenant with many long replies must not wait out another's burst.
-    held = running if any(each.free_slots <= each.free_starts for each in capacities.values()) else starting
     allotted: dict[Backlog, list[str]] = defaultdict(list)
+    with_spare_slots = [each for each in workers if capacities[each.id].has_more_slots_than_starts]
 
     def place(backlog: Backlog) -> str | None:
         if len(allotted.get(backlog, ())) >= backlog.size or _is_full(
@@ -54,30 +53,37 @@ def allot(
             able = [each for each in able if callbacks[each.id] < callback_slots(each.slots)]
         return min(able, key=lambda each: capacities[each.id].load).id if able else None
 
-    waiting: dict[str, list[Backlog]] = defaultdict(list)
-    for backlog in sorted(backlogs, key=lambda each: each.oldest_at):
-        waiting[backlog.tenant].append(backlog)
-    tenants = [
-        (held[tenant], own[0].served_at, sum(each.size for each in own), tenant)
-        for tenant, own in waiting.items()
-    ]
-    heapq.heapify(tenants)
-    while tenants and most:
-        _, served_at, size, tenant = heapq.heappop(tenants)
-        own = waiting[tenant]
-        while own and (worker_id := place(own[0])) is None:
-            own.pop(0)
-        if own and worker_id and not _is_full(running[tenant], tenant_cap):
-            allotted[own[0]].append(worker_id)
-            capacities[worker_id].add_claim()
-            running[tenant] += 1
-            starting[tenant] += 1
-            by_agent[own[0].agent] += 1
-            callbacks[worker_id] += own[0].kind == "callback"
-            most -= 1
-            # A tenant's own agents take turns as well.
-            own.append(own.pop(0))
-            heapq.heappush(tenants, (held[tenant], served_at, size, tenant))
+    def share_out(rivals: list[Backlog], held: Counter[str]) -> None:
+        nonlocal most
+        waiting: dict[str, list[Backlog]] = defaultdict(list)
+        for backlog in sorted(rivals, key=lambda each: each.oldest_at):
+            waiting[backlog.tenant].append(backlog)
+        tenants = [
+            (held[tenant], own[0].served_at, sum(each.size for each in own), tenant)
+            for tenant, own in waiting.items()
+        ]
+        heapq.heapify(tenants)
+        while tenants and most:
+            _, served_at, size, tenant = heapq.heappop(tenants)
+            own = waiting[tenant]
+            while own and (worker_id := place(own[0])) is None:
+                own.pop(0)
+            if own and worker_id and not _is_full(running[tenant], tenant_cap):
+                allotted[own[0]].append(worker_id)
+                capacities[worker_id].add_claim()
+                running[tenant] += 1
+                starting[tenant] += 1
+                by_agent[own[0].agent] += 1
+                callbacks[worker_id] += own[0].kind == "callback"
+                most -= 1
+                # A tenant's own agents take turns as well.
+                own.append(own.pop(0))
+                heapq.heappush(tenants, (held[tenant], served_at, size, tenant))
+
+    # While an agent's slots are plentiful, a tenant with many long replies must not wait out another's burst.
+    plentiful = {agent for worker in with_spare_slots for agent in worker.agents}
+    share_out([each for each in backlogs if each.agent not in plentiful], held=running)
+    share_out([each for each in backlogs if each.agent in plentiful], held=starting)
     return allotted
 
 

@@ -44,6 +44,10 @@ class Capacity:
         return self.processes * STARTS_PER_PROCESS - self.starting
 
     @property
+    def has_more_slots_than_starts(self) -> bool:
+        return self.free_slots > max(self.free_starts, 0)
+
+    @property
     def load(self) -> float:
         return self.running / self.slots
 

@@ -1,10 +1,13 @@
 import json
 import subprocess
+from contextlib import asynccontextmanager
 from itertools import cycle
 
 import httpx2
 import openai
 import pytest
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
 
 from tests.support import ROOT
 from tests.support.browser import page, static_site  # noqa: F401
@@ -49,6 +52,27 @@ def client(cluster, balance):
     http = httpx2.Client(trust_env=False, event_hooks={"request": [balance]})
     with openai.OpenAI(base_url=f"{cluster.url}/v1", api_key=cluster.token, http_client=http) as client:
         yield client
+
+
+@pytest.fixture
+def connect(cluster, balance):
+    """Opens MCP's own client."""
+
+    async def reroute(request):
+        balance(request)
+
+    @asynccontextmanager
+    async def connect(headers=(), **options):
+        headers = {"Authorization": f"Bearer {cluster.token}", **dict(headers)}
+        async with (
+            httpx2.AsyncClient(
+                headers=headers, event_hooks={"request": [reroute]}, trust_env=False, timeout=60
+            ) as http,
+            Client(streamable_http_client(f"{cluster.url}/mcp", http_client=http), **options) as client,
+        ):
+            yield client
+
+    return connect
 
 
 @pytest.fixture

@@ -2,65 +2,15 @@
 
 import asyncio
 import json
-from contextlib import asynccontextmanager
-from typing import Literal
 
-import httpx2
 import jsonschema
 import mcp_types as types
 import pytest
-from mcp import Client, MCPError, Method
-from mcp.client.extension import ClientExtension, ResultClaim
-from mcp.client.streamable_http import streamable_http_client
-from pydantic import ConfigDict
+from mcp import MCPError
 
+from tests.front_ends.mcp_tasks import Tasks, task, task_in
 from tests.front_ends.scripts import REFUND, calling, said_by
 from tests.support import words
-
-
-class Task(types.Result):
-    model_config = ConfigDict(extra="allow")
-
-
-class CreatedTask(types.Result):
-    result_type: Literal["task"]
-    task_id: str
-
-
-class TaskParams(types.RequestParams):
-    task_id: str
-    input_responses: dict | None = None
-
-
-class Tasks(ClientExtension):
-    """Gives the test the task's id in place of a result, since the client package has no tasks of its own."""
-
-    identifier = "io.modelcontextprotocol/tasks"
-
-    def claims(self):
-        async def resolve(created, _):
-            return types.CallToolResult(content=[], structured_content={"taskId": created.task_id})
-
-        return [ResultClaim(result_type="task", model=CreatedTask, resolve=resolve)]
-
-
-@pytest.fixture
-def connect(cluster, balance):
-    async def reroute(request):
-        balance(request)
-
-    @asynccontextmanager
-    async def connect(headers=(), **options):
-        headers = {"Authorization": f"Bearer {cluster.token}", **dict(headers)}
-        async with (
-            httpx2.AsyncClient(
-                headers=headers, event_hooks={"request": [reroute]}, trust_env=False, timeout=60
-            ) as http,
-            Client(streamable_http_client(f"{cluster.url}/mcp", http_client=http), **options) as client,
-        ):
-            yield client
-
-    return connect
 
 
 def answering(action, asked=None, **content):
@@ -70,18 +20,6 @@ def answering(action, asked=None, **content):
         return types.ElicitResult(action=action, content=content or None)
 
     return answer
-
-
-async def task(client, verb, task_id, **fields):
-    method = Method(f"tasks/{verb}", TaskParams, Task, name_param="taskId")
-    return (await client.request(method, TaskParams(task_id=task_id, **fields))).model_dump()
-
-
-async def task_in(status, client, task_id):
-    async with asyncio.timeout(30):
-        while (found := await task(client, "get", task_id))["status"] != status:
-            await asyncio.sleep(0.05)
-    return found
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

@@ -22,6 +22,8 @@ class Found:
     message: Message
     #: The number of the stream's last batch.
     head: int
+    #: A batch before its reply, and by which it had not settled.
+    start: int
 
 
 async def find_submission(request: Request, submission_id: str, *, write: bool) -> Found | None:
@@ -31,21 +33,31 @@ async def find_submission(request: Request, submission_id: str, *, write: bool) 
         return None
     if (found := await server_of(request).runtime.read(_find, tenant, submission_id)) is None:
         return None
-    instance, submission, message, head = found
+    instance, submission, message, head, start = found
     target = await reach(request, instance.address, write=write, creates=False)
-    return Found(target, submission, message, head)
+    return Found(target, submission, message, head, start)
 
 
 def _find(
     tx: Transaction, tenant: str, submission_id: str
-) -> tuple[InstanceRow, SubmissionRow, Message, int] | None:
+) -> tuple[InstanceRow, SubmissionRow, Message, int, int] | None:
     submission = submissions.get(tx, submission_id)
     if submission is None or submission.tenant != tenant or submission.kind != "message":
         return None
     if (instance := instances.get(tx, submission.instance_uid)) is None:
         return None
     message = Message.from_stored(submissions.message(tx, submission_id))
-    return instance, submission, message, stream.head(tx, instance.uid)
+    head = stream.head(tx, instance.uid)
+    return instance, submission, message, head, _start(tx, submission, head)
+
+
+def _start(tx: Transaction, submission: SubmissionRow, head: int) -> int:
+    if submission.first_batch is None:
+        # Again, since it may have begun before the head was read.
+        submission = submissions.get(tx, submission.id) or submission
+    if submission.first_batch is not None:
+        return min(submission.first_batch - 1, head)
+    return 0 if submission.status == "settled" else head
 
 
 def admitted_at(submission_id: str) -> float:

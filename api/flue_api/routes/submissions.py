@@ -23,6 +23,7 @@ from flue_workers.errors import Refusal
 from flue_workers.ledger.reports import reports
 from flue_workers.ledger.stream import Head
 from flue_workers.ledger.submissions import retries, settling, submissions
+from flue_workers.ledger.submissions.admission import Admitted
 
 router = guarded_router("Submissions")
 
@@ -83,13 +84,11 @@ async def run(
     """Admit a message and wait: 200 once it has settled or needs a person, 202 if the time ran out."""
     target = await reach(request, request.scope["flue.address"], write=True, creates=True)
     admitted = await admit_message(request, target, sent)
-    submission_id, offset = admitted.submission_id, admitted.offset
-    view = await View.reaching(target, Head(admitted.uid, offset), submission_id, unsettled_at=offset)
-    result = await wait_for_result(target, view, submission_id, timeout)
-    if result.settlement:
-        body = result.settlement | {"status": "settled"} | _reply_fields(result)
+    submission_id = admitted.submission_id
+    if admitted.deduplicated:
+        body = await _described(target, submission_id, timeout)
     else:
-        body = await _described(target, submission_id, wait=0)
+        body = await _awaited(target, admitted, timeout)
     status = 200 if body["status"] == "settled" or "approvals" in body else 202
     location = f"{instance_url(request, target.address)}/submissions/{submission_id}"
     return json_response(
@@ -142,6 +141,16 @@ async def redo(
         deduplicated=admitted.deduplicated or None,
     )
     return json_response(receipt, 202)
+
+
+async def _awaited(target: Target, admitted: Admitted, timeout: float) -> Json:
+    """For a new submission, whose reply is known to follow its offset."""
+    submission_id, offset = admitted.submission_id, admitted.offset
+    view = await View.reaching(target, Head(admitted.uid, offset), submission_id, unsettled_at=offset)
+    result = await wait_for_result(target, view, submission_id, timeout)
+    if result.settlement:
+        return result.settlement | {"status": "settled"} | _reply_fields(result)
+    return await _described(target, submission_id, wait=0)
 
 
 async def _described(target: Target, submission_id: str, wait: float) -> Json:

@@ -46,6 +46,8 @@ class ReplyContext(AttemptContext):
         #: The `file` part of each file that this attempt has stored, by its id.
         self.stored_files: dict[str, Json] = {}
         self._cached = cached
+        # A stateless call brings its whole history, and seldom has a second reply to keep that for.
+        self._is_one_off = started.instance.unlisted and started.submission.seq == 1
         self._shown_bytes = 0
         self._unapplied = [
             each for each in started.inputs if each.submission_id not in cached.memory.progress.inputs
@@ -185,7 +187,7 @@ class ReplyContext(AttemptContext):
         cached.memory.apply(closing.closed_note(settlement))
         cached.head = head
         cached.notes_size += self.writer.noted_bytes
-        snapshot = cached.snapshot_if_due()
+        snapshot = None if self._is_one_off else cached.snapshot_if_due()
         self.runtime.history_cache.keep(self.claim.instance, cached)
         if snapshot is not None:
             with suppress(LedgerUnavailable):

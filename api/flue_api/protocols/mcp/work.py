@@ -53,7 +53,7 @@ class Work:
         if (found := await find_submission(request, submission_id, write=write)) is None:
             raise Refusal(404, "submission_not_found", "There is no such call. It may have expired.")
         head = Head(found.submission.instance_uid, found.head)
-        return cls(request, found.target, submission_id, head, (found.submission.first_batch or 0) - 1)
+        return cls(request, found.target, submission_id, head, found.start)
 
     async def wait(self, timeout: float) -> Result:
         view = await View.reaching(self.target, self.head, self.submission_id, self.unsettled_at)

@@ -60,7 +60,7 @@ class Round(Translator[str]):
     def stored(cls, request: Request, found: Found, number: int) -> "Round":
         """A round of a submission that an earlier request admitted."""
         submission = found.submission
-        start = View.before(submission.instance_uid, (submission.first_batch or 1) - 1, submission.id)
+        start = View.before(submission.instance_uid, found.start, submission.id)
         return cls(request, found.target, RoundId(submission.id, number), found.message.options, start)
 
     @property

@@ -175,6 +175,10 @@ async def _admit_request(request: Request, target: Target, call: Call) -> AdmitR
 
 async def _admit(request: Request, target: Target, sending: AdmitRequest) -> Round:
     admitted = await admit(target.runtime, target.address, sending)
+    if admitted.deduplicated and (
+        found := await find_submission(request, admitted.submission_id, write=True)
+    ):
+        return Round.stored(request, found, 0)
     view = View.before(admitted.uid, max(admitted.offset, 0), admitted.submission_id)
     return Round(request, target, RoundId(admitted.submission_id, 0), sending.message.options, view)
 

@@ -9,9 +9,12 @@ from typing import Any
 from flue_workers.engine import crash_points
 from flue_workers.engine.agent import tools
 from flue_workers.engine.instance.scope import running_scope
+from flue_workers.engine.providers import failures
 from flue_workers.testing.effects import Effect, witness
 from flue_workers.testing.offline import OfflineRuntime
 from flue_workers.testing.report import Moment, Run
+
+_ERROR_LOGS = (tools.log, failures.log)
 
 
 class Job:
@@ -28,7 +31,8 @@ class Job:
         context.run(witness.set, self)
         self._task = task = self._loop.create_task(work, context=context)
         crash_points.listeners.append(self._on_point)
-        tools.log.addFilter(self._may_log)
+        for log in _ERROR_LOGS:
+            log.addFilter(self._may_log)
         try:
             await asyncio.wait([task])
         finally:
@@ -36,7 +40,8 @@ class Job:
             if not task.done():
                 self._kill()
                 await asyncio.wait([task])
-            tools.log.removeFilter(self._may_log)
+            for log in _ERROR_LOGS:
+                log.removeFilter(self._may_log)
             error = None if task.cancelled() else task.exception()
         if error is not None and not self._runtime.is_killed:
             raise error
@@ -53,7 +58,7 @@ class Job:
         self._reach("side_effect")
 
     def _may_log(self, _: object) -> bool:
-        """The kill would otherwise be logged as the tool's own error."""
+        """The kill would otherwise be logged as an error in the user's code."""
         return not self._runtime.is_killed
 
     def _on_point(self, point: crash_points.Point) -> None:

@@ -150,6 +150,11 @@ def test_the_agents_code_sees_the_same_prompt_after_any_crash_or_wait():
     assert prompts == {"Pay."}
 
 
+def test_a_staged_crash_is_not_logged_as_the_agents_error(caplog):
+    crash_test(shop(pay, requires_approval=True), "shop", ["Pay.", Approve("pay")])
+    assert "raised" not in caplog.text
+
+
 def test_answers_survive_every_crash():
     async def book(amount: int):
         await current().step("charge", lambda key: charge(amount, key))

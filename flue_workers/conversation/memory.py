@@ -76,7 +76,7 @@ class Progress:
     """What is known of the unsettled reply."""
 
     inputs: list[str] = field(default_factory=list)
-    #: The latest input, as the model is given it.
+    #: The latest input before the model's first response, as the model is given it.
     prompt: UserPromptPart | None = None
     #: What a protocol asks of the model loop for this reply.
     options: Json = field(default_factory=dict)
@@ -130,8 +130,9 @@ class Memory:
         progress = self.progress
         match note["type"]:
             case "input":
-                progress.prompt = prompt_part(note["text"], note["files"])
-                self.pending.append(progress.prompt)
+                self.pending.append(part := prompt_part(note["text"], note["files"]))
+                if not (progress.prompt and progress.responses):
+                    progress.prompt = part
                 progress.inputs.append(note["submissionId"])
                 progress.files.update(file["id"] for file in note["files"])
                 self.filenames.update(

@@ -57,3 +57,10 @@ def test_the_next_step(notes, expected, calls):
 def test_an_open_model_step_is_closed_first():
     transcript = Transcript([chunks.message_started("entry_1", "sub_1")])
     assert type(classify(transcript, Memory([INPUT, history()]))).__name__ == "ClosePartial"
+
+
+def test_a_message_that_joins_after_a_response_does_not_become_the_prompt():
+    joined = INPUT | {"submissionId": "sub_2", "text": "thanks"}
+    assert Memory([INPUT, joined]).progress.prompt.content == "thanks"
+    usage = {"type": "usage", "model": "m", "usage": {"requests": 1}}
+    assert Memory([INPUT, usage, CALLS, joined]).progress.prompt.content == "hi"

@@ -155,7 +155,7 @@ submissions = Table(
     # JSON: the ids of the submissions whose budgets it spends from, if there are any.
     Column("budgets", Text),
     _flag("has_waits"),
-    # JSON: the ids of the waits that its reply shows as needing an answer.
+    # JSON: its reply's id, and the ids of the waits that the reply shows as needing an answer.
     Column("shown_requests", Text),
     # Limits are copied in at admission, because the drive may not know the agent.
     _required("timeout", Double),

@@ -6,7 +6,7 @@ replaces them all. So chunks can be folded from the end of any turn.
 
 from typing import NamedTuple
 
-from sqlalchemy import ClauseElement, bindparam, func, literal_column, or_, select
+from sqlalchemy import ClauseElement, bindparam, func, or_, select
 
 from flue_workers.conversation.closing import CLOSED_NOTES
 from flue_workers.conversation.encoding import dumps
@@ -31,8 +31,7 @@ _ENDS = select(_of.number).where(
 
 
 def _mentions(flavour: Flavour) -> ClauseElement:
-    position = func.strpos if flavour.is_postgresql else func.instr
-    is_mention = position(_of.chunks, bindparam("quoted")) > literal_column("0")
+    is_mention = flavour.contains(_of.chunks, "quoted")
     is_reset = _of.chunks.like('%{"type":"conversation-reset",%')
     return select(
         func.min(_of.number).filter(is_mention).label("first"), func.max(_of.number).label("last")

@@ -325,3 +325,17 @@ if cron := os.environ.get("CRON"):
     @app.workflow("ticking", cron=cron)
     async def ticking(me: Instance) -> str:
         return me.name
+
+
+refunder = Agent("test")
+app.agent("refunder", refunder)
+
+
+@refunder.tool_plain(requires_approval=True)
+async def refund() -> str:
+    return "Refunded."
+
+
+@app.workflow("refunds")
+async def refunds(me: Instance, count: int) -> int:
+    return len(await me.map("refunder", {str(number): "Refund." for number in range(count)}))

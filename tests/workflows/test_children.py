@@ -84,3 +84,28 @@ def test_a_run_with_a_long_history_is_not_replayed_for_each_quick_child(cluster)
     run = Run(cluster, "long")
     assert run.output() == ["w0 "] * 3
     assert len(run.report()["attempts"]) == 1
+
+
+def test_a_run_shows_its_childrens_oldest_requests_without_rereading_its_reply(cluster):
+    run = Run(cluster, "refunds", 66).parked()
+
+    def open_ids():
+        return [each["toolCallId"] for each in run.chat.request("GET", "/approvals").json()["approvals"]]
+
+    def shows(ids):
+        return [each["toolCallId"] for each in run.shown("approvals")[-1]] == ids
+
+    def approve(call_id):
+        assert run.chat.request("POST", f"/approvals/{call_id}", json={"approved": True}).is_success
+
+    ids = until(lambda: len(found := open_ids()) == 66 and found)
+    until(lambda: shows(ids[:64]))
+    own = f"instance_uid = (SELECT instance_uid FROM flue_submissions WHERE id = '{run.id}')"
+    query(cluster.database_url, f"UPDATE flue_batches SET chunks = '!' || chunks WHERE {own}")
+    approve(ids[0])
+    until(lambda: query(cluster.database_url, f"SELECT 1 FROM flue_batches WHERE {own} AND chunks LIKE '[%'"))
+    query(cluster.database_url, f"UPDATE flue_batches SET chunks = ltrim(chunks, '!') WHERE {own}")
+    until(lambda: shows(ids[1:65]))
+    for call_id in ids[1:]:
+        approve(call_id)
+    assert (run.output(), run.shown("approvals")[-1]) == (66, [])

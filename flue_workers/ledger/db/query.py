@@ -69,6 +69,11 @@ class Flavour(NamedTuple):
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
         return postgresql.insert(table) if self.is_postgresql else sqlite.insert(table)
 
+    def contains(self, column: ColumnElement[str], parameter: str) -> ColumnElement[bool]:
+        """Whether the column holds a parameter's text, in which no character is special."""
+        position = func.strpos if self.is_postgresql else func.instr
+        return position(column, bindparam(parameter)) > literal_column("0")
+
     def given(self, **columns: type[TypeEngine[Any]]) -> Subquery:
         """A table whose columns are list parameters of these names. Its SQL is the same for any length."""
         if not self.is_postgresql:

@@ -64,8 +64,7 @@ def find_request(tx: Transaction, instance: InstanceRow, call_id: str) -> Wait:
         owner = instances.get(tx, wait.instance_uid)
         found = [wait] if owner and instance.address.holds(owner.address) else []
     else:
-        asked = waits.of_instance(tx, instance.uid)
-        found = [wait for wait in asked if wait.call.id == call_id and not wait.call.is_asked_again]
+        found = [wait for wait in waits.of_call(tx, instance.uid, call_id) if not wait.call.is_asked_again]
     if not found or found[-1].call.kind not in get_args(RequestKind):
         raise refusals.no_such_request()
     return found[-1]

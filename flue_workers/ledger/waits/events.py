@@ -19,7 +19,8 @@ from flue_workers.ledger.waits import waits
 #: How many events an instance holds that nothing has waited for yet.
 MOST_KEPT = 1000
 
-_KEPT = (events.c.instance_uid == bindparam("uid")) & events.c.body.is_not(None)
+# By its lack of a key, so that the index leads past the rows of every key that was ever used.
+_KEPT = (events.c.instance_uid == bindparam("uid")) & events.c.idempotency_key.is_(None)
 _IS_CURRENT = events.c.last_seq.is_(None) | (events.c.last_seq >= bindparam("seq"))
 _OLDEST = (
     select(events.c.id).where(_KEPT, _IS_CURRENT, events.c.name == bindparam("name")).order_by(events.c.id)

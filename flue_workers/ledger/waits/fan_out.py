@@ -38,9 +38,10 @@ def progress_part(reply_id: str, agent: str, total: int, done: int, **more: int)
     return chunks.data_part(reply_id, f"map-{agent}", {"total": total, "done": done, **more})
 
 
-def release_held(tx: Transaction, parent: SubmissionRow, steps: Mapping[str, Call]) -> None:
+def release_held(
+    tx: Transaction, parent: SubmissionRow, steps: Mapping[str, Call], counts: waits.OpenCounts
+) -> None:
     """Let each of these steps have as many children running as it may. `steps` gives one call of each."""
-    counts = waits.open_counts(tx, parent.id) if steps else {}
     for step, call in steps.items():
         assert call.metadata is not None
         if (count := counts.get(step)) and (

@@ -49,7 +49,8 @@ def open_for_steps(
         known = waits.existing(tx, [request.id for request in requests])
         open_all(tx, parent, [each for each in requests if each.id not in known], traceparent, limits)
         limited = {each.step: each.call for each in requests if each.step and fan_out.is_limited(each.call)}
-        fan_out.release_held(tx, parent.submission, limited)
+        if limited:
+            fan_out.release_held(tx, parent.submission, limited, waits.open_counts(tx, parent.submission.id))
 
 
 def open_all(

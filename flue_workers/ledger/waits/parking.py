@@ -97,11 +97,11 @@ def review_held(tx: Transaction, instance: InstanceRow, submission: SubmissionRo
             waits.expire(tx, wait, EXPIRED)
     ended = [wait for wait in changed if wait.answer is not None]
     steps = {wait.step: wait.call for wait in ended if wait.step}
-    fan_out.release_held(
-        tx, submission, {step: call for step, call in steps.items() if fan_out.is_limited(call)}
-    )
-    if submission.status == "waiting" and submission.time_left is not None:
-        counts = waits.open_counts(tx, submission.id)
+    limited = {step: call for step, call in steps.items() if fan_out.is_limited(call)}
+    is_parked = submission.status == "waiting" and submission.time_left is not None
+    counts = waits.open_counts(tx, submission.id) if limited or is_parked else {}
+    fan_out.release_held(tx, submission, limited, counts)
+    if is_parked:
         show_requests(tx, instance, submission, ended)
         fan_out.show_progress(tx, submission, steps, Counter(wait.step or "" for wait in ended), counts)
         used = max((wait.answer.get("timeUsed", 0) for wait in ended if wait.answer), default=0)

@@ -4,7 +4,7 @@ from flue_workers.conversation import chunks
 from flue_workers.conversation.approvals import show_answers
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.closing import APPROVALS
-from flue_workers.conversation.encoding import Json, dumps
+from flue_workers.conversation.encoding import Json, dumps, loads
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.conversation.waits import Wait
 from flue_workers.ledger import stream
@@ -12,6 +12,9 @@ from flue_workers.ledger.db.transaction import Transaction
 from flue_workers.ledger.rows import InstanceRow, SubmissionRow
 from flue_workers.ledger.submissions import submissions
 from flue_workers.ledger.waits import waits
+
+#: The whole list is sent again at each change, so it has only the oldest requests of sub-agents.
+_MOST_FROM_BELOW = 64
 
 
 def show_requests(
@@ -23,24 +26,27 @@ def show_requests(
     """
     if submission.kind == "callback":
         return
-    unanswered = [
-        wait
-        for wait in waits.open_requests_in_tree(tx, submission.root_id or submission.id)
-        if wait.submission_id == submission.id or wait.path.startswith(f"{instance.path}/")
-    ]
-    if (ids := dumps([wait.id for wait in unanswered])) == submission.shown_requests:
+    unanswered = waits.open_requests(tx, instance, submission, _MOST_FROM_BELOW)
+    ids, earlier = [wait.id for wait in unanswered], loads(submission.shown_requests or "null")
+    if earlier and earlier["ids"] == ids:
         return
-    submissions.save(tx, submission, shown_requests=ids)
-    transcript = Transcript(stream.read_since(tx, instance.uid, submission.first_batch).chunks)
-    reply = transcript.reply
-    assert reply is not None
     requests = [wait.request(seen_from=instance.uid) for wait in unanswered]
-    shown: list[Json] = next(
-        (part["data"] for part in reply["parts"] if part["type"] == f"data-{APPROVALS}"), []
-    )
-    batch = Batch(show_answers(transcript, [wait for wait in ended if wait.step is None]))
-    if requests != shown:
-        batch.chunks.append(chunks.data_part(reply["id"], APPROVALS, requests))
+    answered_calls = [wait for wait in ended if wait.step is None and wait.child_id is None]
+    if earlier and not answered_calls:
+        # The reply is not read, since it holds every earlier version of the list.
+        reply_id, batch, is_new = earlier["replyId"], Batch(), True
+    else:
+        transcript = Transcript(stream.read_since(tx, instance.uid, submission.first_batch).chunks)
+        assert transcript.reply is not None
+        reply_id, batch = transcript.reply["id"], Batch(show_answers(transcript, answered_calls))
+        is_new = requests != _listed_in(transcript.reply)
+    submissions.save(tx, submission, shown_requests=dumps({"replyId": reply_id, "ids": ids}))
+    if is_new:
+        batch.chunks.append(chunks.data_part(reply_id, APPROVALS, requests))
         waits.nudge_parent(tx, submission)
     if batch:
         stream.append_locked(tx, instance.uid, batch)
+
+
+def _listed_in(reply: Json) -> list[Json]:
+    return next((part["data"] for part in reply["parts"] if part["type"] == f"data-{APPROVALS}"), [])

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Integer, bindparam, cast, func, select
+from sqlalchemy import ColumnElement, Integer, Text, bindparam, cast, func, literal_column, select
 
 from flue_workers.conversation.encoding import Json, dumps, loads
 from flue_workers.conversation.settlements import Settlement
@@ -10,7 +10,7 @@ from flue_workers.conversation.waits import Call, Wait
 from flue_workers.ledger.db.query import NOW, Query, constant, unindexed
 from flue_workers.ledger.db.transaction import Row, Transaction
 from flue_workers.ledger.effects import DriveDue
-from flue_workers.ledger.rows import SubmissionRow
+from flue_workers.ledger.rows import InstanceRow, SubmissionRow
 from flue_workers.ledger.schema import instances, submissions, waits
 from flue_workers.ledger.submissions.submissions import Locked
 
@@ -39,23 +39,34 @@ WAIT = select(waits, instances.c.path, _ASKED_BY.scalar_subquery().label("asked_
 )
 
 _IS_OWN = _of.submission_id == bindparam("id")
-_IN_STEP = func.coalesce(bindparam("only_step", type_=_of.step.type), _of.step).is_not_distinct_from(_of.step)
+_IN_STEP = _of.step == bindparam("only_step")
 _OLDEST_FIRST = WAIT.order_by(_of.asked_at, _of.id)
 _GET = Query(WAIT.where(_of.id == bindparam("id")))
 _GET_MANY = Query(lambda flavour: WAIT.where(flavour.among(_of.id, "ids")))
 _OF_SUBMISSION = Query(_OLDEST_FIRST.where(_IS_OWN))
 _OF_STEPS = Query(lambda flavour: WAIT.where(_IS_OWN, flavour.among(_of.step, "steps")))
-_OF_INSTANCE = Query(_OLDEST_FIRST.where(_of.instance_uid == bindparam("uid")))
-_OPEN_IN_TREE = Query(_OLDEST_FIRST.where(_of.root_id == bindparam("root"), IS_OPEN, IS_REQUEST))
+_MENTIONING = Query(
+    lambda flavour: _OLDEST_FIRST.where(
+        _of.instance_uid == bindparam("uid"), flavour.contains(_of.call, "quoted")
+    )
+)
+_OWN_REQUESTS = Query(WAIT.where(_IS_OWN, IS_OPEN, unindexed(IS_REQUEST)))
+_PREFIX = bindparam("prefix", type_=Text)
+_REQUESTS_BELOW = Query(
+    _OLDEST_FIRST.where(_of.root_id == bindparam("root"), IS_OPEN, IS_REQUEST)
+    .where(func.substr(instances.c.path, literal_column("1"), func.length(_PREFIX)) == _PREFIX)
+    .limit(bindparam("most"))
+)
 _OPEN_COUNTS = Query(
     select(_of.step, func.count().label("open"), func.sum(cast(_of.is_held, Integer)).label("held"))
     .where(_IS_OWN, IS_OPEN)
     .group_by(_of.step)
 )
-_OPEN_CHILDREN = Query(select(_of.child_id).where(_IS_OWN, IS_OPEN, _IN_STEP, _of.child_id.is_not(None)))
-_WITHDRAW = Query(
-    waits.update().where(_IS_OWN, IS_OPEN, _IN_STEP).values(answer=dumps(WITHDRAWN), due_at=None)
-)
+_CHILDREN = select(_of.child_id).where(_IS_OWN, IS_OPEN, unindexed(_of.child_id.is_not(None)))
+_OPEN_CHILDREN, _OPEN_CHILDREN_OF_STEP = Query(_CHILDREN), Query(_CHILDREN.where(_IN_STEP))
+_ANY_OPEN_CHILD = Query(_CHILDREN.limit(literal_column("1")))
+_WITHDRAWAL = waits.update().where(_IS_OWN, IS_OPEN).values(answer=dumps(WITHDRAWN), due_at=None)
+_WITHDRAW, _WITHDRAW_STEP = Query(_WITHDRAWAL), Query(_WITHDRAWAL.where(_IN_STEP))
 _FOR_CHILD = waits.update().where(_of.child_id == bindparam("child"), unindexed(IS_OPEN)).values(due_at=NOW)
 _ANSWER_FOR_CHILD = Query(_FOR_CHILD.values(answer=bindparam("given"), answered_at=NOW))
 _NUDGE_FOR_CHILD = Query(_FOR_CHILD)
@@ -123,8 +134,10 @@ def of_submission(tx: Transaction, submission_id: str) -> list[Wait]:
     return [wait_row(row) for row in tx.rows(_OF_SUBMISSION, id=submission_id)]
 
 
-def of_instance(tx: Transaction, uid: str) -> list[Wait]:
-    return [wait_row(row) for row in tx.rows(_OF_INSTANCE, uid=uid)]
+def of_call(tx: Transaction, uid: str, call_id: str) -> list[Wait]:
+    """The instance's waits for tool calls with this id, the oldest first."""
+    found = (wait_row(row) for row in tx.rows(_MENTIONING, uid=uid, quoted=dumps(call_id)))
+    return [wait for wait in found if wait.call.id == call_id]
 
 
 def of_ended_steps(tx: Transaction, submission_id: str, steps: list[str]) -> list[Wait]:
@@ -140,13 +153,19 @@ def open_counts(tx: Transaction, submission_id: str) -> OpenCounts:
     }
 
 
-def open_requests_in_tree(tx: Transaction, root_id: str) -> list[Wait]:
-    return [wait_row(row) for row in tx.rows(_OPEN_IN_TREE, root=root_id)]
+def open_requests(tx: Transaction, instance: InstanceRow, submission: SubmissionRow, most: int) -> list[Wait]:
+    """The submission's own, and the `most` oldest of the work that it has started. The oldest come first."""
+    rows = [*tx.rows(_OWN_REQUESTS, id=submission.id)]
+    if tx.row(_ANY_OPEN_CHILD, id=submission.id):
+        root = submission.root_id or submission.id
+        rows += tx.rows(_REQUESTS_BELOW, root=root, prefix=f"{instance.path}/", most=most)
+    return sorted(map(wait_row, rows), key=lambda wait: (wait.asked_at, wait.id))
 
 
 def open_children(tx: Transaction, submission_id: str, only_step: str | None) -> list[str]:
     """The submission of each child that has not answered yet."""
-    return [row["child_id"] for row in tx.rows(_OPEN_CHILDREN, id=submission_id, only_step=only_step)]
+    query = _OPEN_CHILDREN if only_step is None else _OPEN_CHILDREN_OF_STEP
+    return [row["child_id"] for row in tx.rows(query, id=submission_id, only_step=only_step)]
 
 
 def take_due(tx: Transaction, submission_id: str) -> list[Wait]:
@@ -168,7 +187,9 @@ def expire(tx: Transaction, wait: Wait, answer: Json) -> None:
 
 
 def withdraw(tx: Transaction, submission_id: str, only_step: str | None) -> None:
-    tx.change(waits, _WITHDRAW, id=submission_id, only_step=only_step)
+    tx.change(
+        waits, _WITHDRAW if only_step is None else _WITHDRAW_STEP, id=submission_id, only_step=only_step
+    )
 
 
 def answer_delegation(tx: Transaction, child: SubmissionRow, settlement: Settlement) -> None:

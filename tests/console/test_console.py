@@ -56,6 +56,13 @@ def test_a_credential_stays_in_the_tab_and_out_of_urls(page, cluster, key, chat)
     expect(reply(page)).to_be_visible()
     admin(cluster, "DELETE", f"/keys/{key['id']}")
     expect(page.get_by_text("no longer accepted")).to_be_visible()
+    # A poll may still go out after the credential has been dropped.
+    page.evaluate("""async () => {
+        const api = await import(new URL("api.js", document.querySelector("script[src$='main.js']").src));
+        await api.get("/admin/me").catch(() => {});
+        await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    }""")
+    assert page.get_by_text("no longer accepted").is_visible()
 
 
 def test_a_reply_streams_as_markdown_and_carries_on_after_a_reload(page, visit, model, tag):

@@ -29,7 +29,9 @@ function Console() {
 
   useEffect(() => {
     access.addEventListener("refused", () => {
-      setState({ isSignedOut: true, hasLapsed: Boolean(credential.get()) });
+      const hadOne = Boolean(credential.get());
+      // A poll that goes out just after the first refusal has no credential, and is refused too.
+      setState((earlier) => ({ isSignedOut: true, hasLapsed: earlier.hasLapsed || hadOne }));
       credential.forget();
       forgetDrafts();
     });

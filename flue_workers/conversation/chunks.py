@@ -121,6 +121,11 @@ def data_part(message_id: str, name: str, data: Any) -> Json:
     return {"type": "data-part", "messageId": message_id, "name": name, "data": data}
 
 
+def data_of(reply: Json, name: str, missing: Any = None) -> Any:
+    """What the latest `data_part` of this name left in the reply."""
+    return next((part["data"] for part in reply["parts"] if part["type"] == f"data-{name}"), missing)
+
+
 def submission_settled(
     submission_id: str,
     outcome: str,

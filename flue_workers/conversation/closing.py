@@ -56,7 +56,7 @@ def close_reply(transcript: Transcript, started: set[str]) -> Batch:
 def cleared(transcript: Transcript, name: str, empty: object = None) -> list[Json]:
     """Empty the reply's data part of this name, if it has one. The protocol cannot remove a part."""
     reply = transcript.reply
-    if reply and any(part["type"] == f"data-{name}" and part["data"] != empty for part in reply["parts"]):
+    if reply and chunks.data_of(reply, name, empty) != empty:
         return [chunks.data_part(reply["id"], name, empty)]
     return []
 

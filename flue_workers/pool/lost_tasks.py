@@ -38,7 +38,7 @@ class LostTasks:
             await asyncio.sleep(_DELAY_SECONDS)
             submissions, self._unreported = self._unreported, []
             try:
-                found = await self._stores.read(attempts.of_submissions, list(submissions))
+                found = await self._stores.read(attempts.of_submissions, submissions)
                 lost = [attempt for attempt in found if attempt.reason == "worker_lost"]
                 await asyncio.to_thread(self._send_events, lost)
             except (LedgerUnavailable, KombuError, OSError) as error:

@@ -93,7 +93,8 @@ def test_a_run_shows_its_childrens_oldest_requests_without_rereading_its_reply(c
         return [each["toolCallId"] for each in run.chat.request("GET", "/approvals").json()["approvals"]]
 
     def shows(ids):
-        return [each["toolCallId"] for each in run.shown("approvals")[-1]] == ids
+        versions = run.shown("approvals")
+        return versions and [each["toolCallId"] for each in versions[-1]] == ids
 
     def approve(call_id):
         assert run.chat.request("POST", f"/approvals/{call_id}", json={"approved": True}).is_success

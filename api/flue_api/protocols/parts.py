@@ -1,9 +1,9 @@
 """Questions about a transcript's messages and parts that several protocols ask."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from flue_workers.conversation.approvals import denial_text
+from flue_workers.conversation.chunks import data_of
 from flue_workers.conversation.closing import APPROVALS
 from flue_workers.conversation.encoding import Json, well_formed, well_formed_json
 
@@ -34,10 +34,6 @@ def separator_before(reply: Json, index: int) -> str:
     return "" if str(next(earlier, None)) in reply.get("metadata", {}).get("cutOff", {}) else "\n\n"
 
 
-def data(reply: Json, name: str) -> Any:
-    return next((part["data"] for part in reply["parts"] if part["type"] == f"data-{name}"), None)
-
-
 def is_open(call: Json) -> bool:
     return bool(call["state"] == "input-available")
 
@@ -49,7 +45,7 @@ def was_denied(call: Json) -> bool:
 
 def open_requests(reply: Json) -> list[Json]:
     """What the reply, or a sub-agent that works for it, is waiting to be answered."""
-    return data(reply, APPROVALS) or []
+    return data_of(reply, APPROVALS) or []
 
 
 def queued_notice(requests: list[Json]) -> Json:

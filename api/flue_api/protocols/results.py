@@ -11,6 +11,7 @@ from flue_api.protocols import parts
 from flue_api.protocols.events import Blocked, Event, Parked, ReadFailed, Settled, Translator
 from flue_api.protocols.reply_reader import ReplyReader
 from flue_api.protocols.view import View
+from flue_workers.conversation.chunks import data_of
 from flue_workers.conversation.encoding import Json
 from flue_workers.errors import Refusal
 
@@ -33,12 +34,12 @@ class Result(Translator[None]):
     @property
     def output(self) -> Any:
         """The structured answer, if the agent gives one."""
-        return self.reply and parts.data(self.reply, "output")
+        return self.reply and data_of(self.reply, "output")
 
     @property
     def delay(self) -> str | None:
         """Why the reply is waiting for the model's provider, if it is."""
-        delay = self.reply and parts.data(self.reply, "delay")
+        delay = self.reply and data_of(self.reply, "delay")
         return str(delay["message"]) if delay else None
 
     def translate(self, event: Event) -> Iterable[None]:

@@ -36,7 +36,6 @@ def allot(
         by_agent[load.agent] += load.running
         callbacks[load.worker_id] += load.running if load.kind == "callback" else 0
     allotted: dict[Backlog, list[str]] = defaultdict(list)
-    with_spare_slots = [each for each in workers if capacities[each.id].has_more_slots_than_starts]
 
     def place(backlog: Backlog) -> str | None:
         if len(allotted.get(backlog, ())) >= backlog.size or _is_full(
@@ -81,6 +80,7 @@ def allot(
                 heapq.heappush(tenants, (held[tenant], served_at, size, tenant))
 
     # While an agent's slots are plentiful, a tenant with many long replies must not wait out another's burst.
+    with_spare_slots = [each for each in workers if capacities[each.id].has_more_slots_than_starts]
     plentiful = {agent for worker in with_spare_slots for agent in worker.agents}
     share_out([each for each in backlogs if each.agent not in plentiful], held=running)
     share_out([each for each in backlogs if each.agent in plentiful], held=starting)

@@ -4,7 +4,7 @@ from flue_workers.conversation import chunks
 from flue_workers.conversation.approvals import show_answers
 from flue_workers.conversation.batch import Batch
 from flue_workers.conversation.closing import APPROVALS
-from flue_workers.conversation.encoding import Json, dumps, loads
+from flue_workers.conversation.encoding import dumps, loads
 from flue_workers.conversation.transcript import Transcript
 from flue_workers.conversation.waits import Wait
 from flue_workers.ledger import stream
@@ -39,14 +39,10 @@ def show_requests(
         transcript = Transcript(stream.read_since(tx, instance.uid, submission.first_batch).chunks)
         assert transcript.reply is not None
         reply_id, batch = transcript.reply["id"], Batch(show_answers(transcript, answered_calls))
-        is_new = requests != _listed_in(transcript.reply)
+        is_new = requests != chunks.data_of(transcript.reply, APPROVALS, [])
     submissions.save(tx, submission, shown_requests=dumps({"replyId": reply_id, "ids": ids}))
     if is_new:
         batch.chunks.append(chunks.data_part(reply_id, APPROVALS, requests))
         waits.nudge_parent(tx, submission)
     if batch:
         stream.append_locked(tx, instance.uid, batch)
-
-
-def _listed_in(reply: Json) -> list[Json]:
-    return next((part["data"] for part in reply["parts"] if part["type"] == f"data-{APPROVALS}"), [])

@@ -16,6 +16,7 @@ from flue_api.protocols.openai.ids import RoundId
 from flue_api.protocols.reply_reader import ReplyReader
 from flue_api.protocols.urls import file_url, instance_url
 from flue_api.protocols.view import View
+from flue_workers.conversation.chunks import data_of
 from flue_workers.conversation.closing import APPROVALS
 from flue_workers.conversation.encoding import Json, dumps, well_formed
 from flue_workers.conversation.usage import Usage
@@ -129,7 +130,7 @@ class Round(Translator[str]):
         """What the pieces add up to, without any text that an output validator took back."""
         if (reply := self._reader.reply) is None or not self.exists:
             return ""
-        if (output := parts.data(reply, "output")) is not None:
+        if (output := data_of(reply, "output")) is not None:
             return well_formed(output) if isinstance(output, str) else dumps(output)
         if not (self._streams_text or (self.settlement and self.settlement["outcome"] == "completed")):
             return ""
@@ -192,7 +193,7 @@ class Round(Translator[str]):
             if text := self.text():
                 self.has_text = True
                 yield text
-        elif not isinstance(parts.data(reply, "output"), str | None):
+        elif not isinstance(data_of(reply, "output"), str | None):
             yield f"\n\n{self.text()}"
         elif links := self._file_links(reply):
             yield f"\n\n{links}"

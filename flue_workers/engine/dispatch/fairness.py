@@ -25,35 +25,37 @@ def allot(
     to the one served longest ago.
     """
     workers = [each for each in workers if any(each.takes(backlog.agent) for backlog in backlogs)]
-    capacities = {each.id: Capacity(each.slots, each.processes) for each in workers}
-    running, starting, by_agent, callbacks = (Counter[str]() for _ in range(4))
-    for load in loads:
-        if capacity := capacities.get(load.worker_id):
-            capacity.running += load.running
-            capacity.starting += load.starting
-        running[load.tenant] += load.running
-        starting[load.tenant] += load.starting
-        by_agent[load.agent] += load.running
-        callbacks[load.worker_id] += load.running if load.kind == "callback" else 0
-    allotted: dict[Backlog, list[str]] = defaultdict(list)
+    shares = _Shares(workers, loads, agent_caps, tenant_cap, most)
+    # While an agent's slots are plentiful, a tenant with many long replies must not wait out another's burst.
+    with_spare_slots = [each for each in workers if shares.capacities[each.id].has_more_slots_than_starts]
+    plentiful = {agent for worker in with_spare_slots for agent in worker.agents}
+    shares.share_out([each for each in backlogs if each.agent not in plentiful], held=shares.running)
+    shares.share_out([each for each in backlogs if each.agent in plentiful], held=shares.starting)
+    return shares.allotted
 
-    def place(backlog: Backlog) -> str | None:
-        if len(allotted.get(backlog, ())) >= backlog.size or _is_full(
-            by_agent[backlog.agent], agent_caps.get(backlog.agent)
-        ):
-            return None
-        able = [
-            each
-            for each in workers
-            if each.takes(backlog.agent)
-            and capacities[each.id].is_open(may_use_spare=not starting[backlog.tenant])
-        ]
-        if backlog.kind == "callback":
-            able = [each for each in able if callbacks[each.id] < callback_slots(each.slots)]
-        return min(able, key=lambda each: capacities[each.id].load).id if able else None
 
-    def share_out(rivals: list[Backlog], held: Counter[str]) -> None:
-        nonlocal most
+class _Shares:
+    """What each worker, tenant and agent holds, counting the claims that have been allotted so far."""
+
+    def __init__(
+        self,
+        workers: Sequence[WorkerRow],
+        loads: Sequence[Load],
+        agent_caps: Mapping[str, int | None],
+        tenant_cap: int | None,
+        most: int,
+    ) -> None:
+        self.allotted: dict[Backlog, list[str]] = defaultdict(list)
+        self.capacities = {each.id: Capacity(each.slots, each.processes) for each in workers}
+        #: Both by tenant.
+        self.running, self.starting = Counter[str](), Counter[str]()
+        self._running_by_agent, self._callbacks_by_worker = Counter[str](), Counter[str]()
+        self._workers, self._agent_caps, self._tenant_cap = workers, agent_caps, tenant_cap
+        self._claims_left = most
+        for load in loads:
+            self._count(load, load.worker_id, running=load.running, starting=load.starting)
+
+    def share_out(self, rivals: list[Backlog], held: Counter[str]) -> None:
         waiting: dict[str, list[Backlog]] = defaultdict(list)
         for backlog in sorted(rivals, key=lambda each: each.oldest_at):
             waiting[backlog.tenant].append(backlog)
@@ -62,29 +64,42 @@ def allot(
             for tenant, own in waiting.items()
         ]
         heapq.heapify(tenants)
-        while tenants and most:
+        while tenants and self._claims_left:
             _, served_at, size, tenant = heapq.heappop(tenants)
             own = waiting[tenant]
-            while own and (worker_id := place(own[0])) is None:
+            while own and (worker_id := self._worker_for(own[0])) is None:
                 own.pop(0)
-            if own and worker_id and not _is_full(running[tenant], tenant_cap):
-                allotted[own[0]].append(worker_id)
-                capacities[worker_id].add_claim()
-                running[tenant] += 1
-                starting[tenant] += 1
-                by_agent[own[0].agent] += 1
-                callbacks[worker_id] += own[0].kind == "callback"
-                most -= 1
+            if own and worker_id and not _is_full(self.running[tenant], self._tenant_cap):
+                self.allotted[own[0]].append(worker_id)
+                self._count(own[0], worker_id, running=1, starting=1)
+                self._claims_left -= 1
                 # A tenant's own agents take turns as well.
                 own.append(own.pop(0))
                 heapq.heappush(tenants, (held[tenant], served_at, size, tenant))
 
-    # While an agent's slots are plentiful, a tenant with many long replies must not wait out another's burst.
-    with_spare_slots = [each for each in workers if capacities[each.id].has_more_slots_than_starts]
-    plentiful = {agent for worker in with_spare_slots for agent in worker.agents}
-    share_out([each for each in backlogs if each.agent not in plentiful], held=running)
-    share_out([each for each in backlogs if each.agent in plentiful], held=starting)
-    return allotted
+    def _worker_for(self, backlog: Backlog) -> str | None:
+        if len(self.allotted.get(backlog, ())) >= backlog.size or _is_full(
+            self._running_by_agent[backlog.agent], self._agent_caps.get(backlog.agent)
+        ):
+            return None
+        able = [
+            each
+            for each in self._workers
+            if each.takes(backlog.agent)
+            and self.capacities[each.id].is_open(may_use_spare=not self.starting[backlog.tenant])
+        ]
+        if backlog.kind == "callback":
+            able = [each for each in able if self._callbacks_by_worker[each.id] < callback_slots(each.slots)]
+        return min(able, key=lambda each: self.capacities[each.id].load).id if able else None
+
+    def _count(self, work: Backlog | Load, worker_id: str, *, running: int, starting: int) -> None:
+        if capacity := self.capacities.get(worker_id):
+            capacity.add_claims(running, starting)
+        self.running[work.tenant] += running
+        self.starting[work.tenant] += starting
+        self._running_by_agent[work.agent] += running
+        if work.kind == "callback":
+            self._callbacks_by_worker[worker_id] += running
 
 
 def callback_slots(slots: int) -> int:

@@ -55,9 +55,9 @@ class Capacity:
         spare = self.processes * _SPARE_STARTS_PER_PROCESS if may_use_spare else 0
         return self.free_slots > 0 and self.free_starts + spare > 0
 
-    def add_claim(self) -> None:
-        self.running += 1
-        self.starting += 1
+    def add_claims(self, running: int = 1, starting: int = 1) -> None:
+        self.running += running
+        self.starting += starting
 
 
 _ready = submissions.alias("ready")
@@ -130,5 +130,5 @@ class OpenWorkers:
 
         able = [each for each in shortlist.ids if each in known and known[each].is_open()]
         if (chosen := min(able, key=load, default=None)) is not None:
-            known[chosen].add_claim()
+            known[chosen].add_claims()
         return chosen

@@ -4,6 +4,8 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 export PATH="$PWD/.venv/bin:$PWD/.tools/bin:$PATH"
+unset PYTHONDONTWRITEBYTECODE # Or every process that a script starts would compile the source.
+PREFERRED_PYTHON=3.13
 
 say() { echo "==> $*" >&2; }
 fail() { say "$*"; exit 1; }
@@ -21,12 +23,14 @@ once() {
     "$@" && fingerprint "$stamp" "$files" >"$stamp"
 }
 
+# Prefers conda-forge's Python, since the system's may be old or built without optimisation.
 create_venv() {
     local python
-    for python in python3 python3.14 python3.13 python3.12 python3.11 python; do
+    need_conda_python "$PREFERRED_PYTHON" || true
+    for python in ".tools/python-$PREFERRED_PYTHON/bin/python" python3 python3.{14,13,12,11} python; do
         "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || continue
         say "Creating .venv with $("$python" --version)"
-        "$python" -m venv --without-pip .venv
+        "$python" -m venv --clear --without-pip .venv
         return
     done
     fail "Flue Workers needs Python 3.11 or newer on PATH."
@@ -101,7 +105,7 @@ provide() {
 
 have_redis() { have redis-server || have valkey-server; }
 have_node() { have npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null; }
-have_chromium() { have chromium || have chromium-browser || have google-chrome; }
+have_chromium() { have chromium-headless-shell || have chromium || have chromium-browser || have google-chrome; }
 have_firefox() { have firefox || have firefox-esr; }
 have_compose() { have docker-compose || docker compose version >/dev/null 2>&1; }
 have_bubblewrap() { have bwrap; }
@@ -131,7 +135,8 @@ need_test_programs() {
     need_redis
     need_postgres
     provide have_node npm node 'nodejs>=20' || cannot_install "Node.js 20 or newer"
-    provide have_chromium chromium "" "" || say "No Chromium: the browser tests will be skipped."
+    provide have_chromium chromium-headless-shell "" "" || provide have_chromium chromium "" "" ||
+        say "No Chromium: the browser tests will be skipped."
     provide have_firefox firefox-esr "" "" || say "No Firefox: its console tests will be skipped."
     provide have_compose "" docker-compose docker-compose || say "No Docker Compose: its check will be skipped."
     provide have_bubblewrap bubblewrap "" "" || say "No bubblewrap: the workspace test will be skipped."

@@ -34,7 +34,9 @@ expect.set_options(timeout=PATIENCE * 1000)
 
 
 def chromium():
-    return _launched("chromium", ("chromium", "chromium-browser", "google-chrome"), args=_FLAGS)
+    """The headless shell comes first, because it takes less CPU than the whole browser."""
+    programs = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    return _launched("chromium", programs, args=_FLAGS)
 
 
 def firefox():

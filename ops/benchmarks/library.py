@@ -1,4 +1,4 @@
-"""Two agents on this project, and the same two under Pydantic AI alone: the floor under its figures."""
+"""Three agents on this project, and the same three under Pydantic AI alone: the floor under its figures."""
 
 import asyncio
 import importlib
@@ -19,7 +19,7 @@ from ops.benchmarks.load.measure import measure
 from ops.benchmarks.load.turn import Json
 from ops.benchmarks.systems import PROBE_APP, Bench
 
-_APPS = {"stock": PROBE_APP, "rich": "ops/benchmarks/rich_app.py"}
+_APPS = {"stock": PROBE_APP, "aiohttp": "ops/benchmarks/aiohttp_app.py", "rich": "ops/benchmarks/rich_app.py"}
 _SUBMISSIONS, _AT_ONCE = 640, 64
 _STREAMS = 100
 _TURNS = 300
@@ -52,7 +52,8 @@ def _alone(app: str, model_url: str) -> Json:
 
 
 async def _measure_alone(app: str) -> Json:
-    probe = importlib.import_module(app.removesuffix(".py").replace("/", ".")).probe
+    module = importlib.import_module(app.removesuffix(".py").replace("/", "."))
+    probe = module.probe
 
     async def ask(prompt: str, history: list[ModelMessage] | None = None) -> list[ModelMessage]:
         result = await probe.run(prompt, message_history=history, event_stream_handler=_drain)
@@ -66,7 +67,7 @@ async def _measure_alone(app: str) -> Json:
 
     short = f"{scenarios.TOOL_ROUND} tokens=20"
     slow = f"pace_ms={scenarios.STREAM_PACE_MS} tokens={scenarios.STREAM_WORDS}"
-    async with probe:
+    async with module.provider.client, probe:
         await cpu_ms_each(short, _AT_ONCE, _AT_ONCE)
         report = {
             "submission_cpu_ms": await cpu_ms_each(short, _SUBMISSIONS // 2, _AT_ONCE),

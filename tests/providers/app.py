@@ -2,6 +2,8 @@
 
 import os
 
+import anthropic
+import openai
 from pydantic_ai import Agent
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.bedrock import BedrockConverseModel
@@ -22,8 +24,13 @@ ORIGIN = URL.removesuffix("/v1")
 INSTRUCTIONS = "Be exact. " * 400
 
 
-def chat_model(name):
-    return OpenAIChatModel(name, provider=OpenAIProvider(base_url=URL, api_key="unused"))
+def chat_model(name, **options):
+    return OpenAIChatModel(name, provider=OpenAIProvider(base_url=URL, api_key="unused", **options))
+
+
+def anthropic_model(**options):
+    provider = AnthropicProvider(base_url=ORIGIN, api_key="unused", **options)
+    return AnthropicModel("claude-sonnet-5-5", provider=provider)
 
 
 aws = BedrockProvider(
@@ -32,11 +39,11 @@ aws = BedrockProvider(
 models = {
     "chat": chat_model("scripted"),
     "responses": OpenAIResponsesModel("gpt-6.1-sol", provider=OpenAIProvider(base_url=URL, api_key="unused")),
-    "anthropic": AnthropicModel(
-        "claude-sonnet-5-5", provider=AnthropicProvider(base_url=ORIGIN, api_key="unused")
-    ),
+    "anthropic": anthropic_model(),
     "gemini": GoogleModel("gemini-3-flash", provider=GoogleProvider(base_url=ORIGIN, api_key="unused")),
     "bedrock": BedrockConverseModel("us.anthropic.claude-sonnet-5-5", provider=aws),
+    "chat-aiohttp": chat_model("scripted", http_client=openai.DefaultAioHttpClient()),
+    "anthropic-aiohttp": anthropic_model(http_client=anthropic.DefaultAioHttpClient()),
     "fallback": WrapperModel(FallbackModel(chat_model("first"), WrapperModel(chat_model("second")))),
     "limited": FallbackModel(chat_model("scarce"), chat_model("second")),
 }

@@ -29,10 +29,15 @@ def test_reasoning_a_tool_and_an_answer(talk):
     talk.assert_goes_on()
 
 
-def test_a_stream_that_drops_or_has_no_closing_event_is_continued(talk_to_all):
-    begun = [Think("Hm."), Say("The answer is")]
-    talks = [each.send([*begun, fault], [Say(" 42.")]) for fault in (CUT, END) for each in talk_to_all()]
-    for talk in talks:
+def test_a_stream_that_drops_or_has_no_closing_event_is_continued(talk_to_all, model):
+    def begin(talk, fault):
+        # When a connection drops, aiohttp discards what it has not handed over, so that text must show first.
+        pause = [HOLD] if talk.name.endswith("aiohttp") else []
+        return talk.send([Think("Hm."), Say("The answer is"), *pause, fault], [Say(" 42.")])
+
+    for talk in [begin(each, fault) for fault in (CUT, END) for each in talk_to_all()]:
+        talk.chat.wait_for_text("The answer is")
+        model.release(talk.tag)
         assert talk.text() == "The answer is 42."
         assert "The answer is" in json.dumps(talk.requests()[1])
         talk.assert_goes_on()

@@ -17,6 +17,9 @@ STAND_INS = {
     "anthropic": Anthropic(),
     "gemini": Gemini(),
     "bedrock": Bedrock(),
+    # The SDKs' other HTTP client, which raises errors of its own.
+    "chat-aiohttp": Chat(),
+    "anthropic-aiohttp": Anthropic(),
 }
 
 __all__ = ["END", "PING", "STAND_INS", "Call", "Say", "Think"]

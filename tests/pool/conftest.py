@@ -12,7 +12,6 @@ def start_worker(tmp_path, redis_url):
         started.append(worker)
         if wait:
             worker.expect("ready")
-            worker.wait_until(lambda: len(worker.notes("child")) > processes)
         return worker
 
     yield start

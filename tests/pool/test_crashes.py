@@ -69,7 +69,9 @@ def test_a_child_that_is_slow_to_start_is_not_taken_for_blocked(start_worker, tm
     until(lambda: "error" in worker.inspect("ping"))
     (tmp_path / "slow-start").unlink()
     worker.expect("end", job="suspect")
-    assert "blocked" not in worker.log() and worker.inspect("ping") == {"ok": "pong"}
+    # A child may finish its job before the parent has read that it is ready.
+    until(lambda: "ok" in worker.inspect("ping"))
+    assert "blocked" not in worker.log()
 
 
 def test_a_worker_whose_only_replacement_hangs_as_it_starts_says_so(start_worker, tmp_path):

@@ -60,7 +60,7 @@ class Observer:
 class ToyWorker(AsyncioWorker):
     def on_consumer_ready(self, consumer):
         self.pool.observer = Observer()
-        note("ready")
+        self.pool.when_started(lambda: note("ready"))
 
 
 async def released(job):

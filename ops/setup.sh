@@ -26,8 +26,7 @@ once() {
 # Prefers conda-forge's Python, since the system's may be old or built without optimisation.
 create_venv() {
     local python
-    need_conda_python "$PREFERRED_PYTHON" || true
-    for python in ".tools/python-$PREFERRED_PYTHON/bin/python" python3 python3.{14,13,12,11} python; do
+    for python in "$(conda_python "$PREFERRED_PYTHON")" python3 python3.{14,13,12,11} python; do
         "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || continue
         say "Creating .venv with $("$python" --version)"
         "$python" -m venv --clear --without-pip .venv
@@ -79,8 +78,11 @@ conda_install() {
     "$conda" "$verb" --quiet --yes --prefix "$PWD/$prefix" --override-channels --channel conda-forge "$1" >/dev/null
 }
 
-# need_conda_python VERSION: conda-forge's build, which has profile-guided optimisation, in .tools/python-VERSION.
-need_conda_python() { [ -x ".tools/python-$1/bin/python" ] || conda_install "python=$1" "python-$1"; }
+# conda_python VERSION: print the path of conda-forge's build, which has profile-guided optimisation.
+conda_python() {
+    local python=.tools/python-$1/bin/python
+    { [ -x "$python" ] || conda_install "python=$1" "python-$1"; } && echo "$python"
+}
 
 # fill_venv FOLDER PYTHON ARGUMENTS...: a new environment with what `uv pip install ARGUMENTS` puts in it.
 fill_venv() {

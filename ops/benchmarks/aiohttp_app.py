@@ -1,7 +1,6 @@
 """The probe on the aiohttp client that OpenAI's SDK offers."""
 
 from openai import DefaultAioHttpClient
-from pydantic_ai import Agent
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
@@ -11,11 +10,8 @@ from flue_workers import App
 provider = OpenAIProvider(
     base_url=stock.provider.base_url, api_key="unused", http_client=DefaultAioHttpClient()
 )
-probe = Agent(
-    OpenAIChatModel("scripted", provider=provider),
-    instructions="Do what the message says.",
-    tools=[stock.add, stock.nap, stock.boom],
-)
+probe = stock.probe
+probe.model = OpenAIChatModel("scripted", provider=provider)
 
 app = App()
 app.agent("probe", probe)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import httpx2
 import pytest
 from celery import Celery
+from kombu.exceptions import OperationalError
 
 from flue_workers.coordination.health import acl_rules
 from flue_workers.coordination.link import RedisLink
@@ -131,8 +132,12 @@ def test_work_follows_a_sentinel_failover(open_site, model, tag):
             model.release(tag)
             assert ending(running, receipt) == "completed" and running.text() == words(6)
 
-            inspect = Celery(set_as_current=False, **broker_configuration(url, "flue:")).control.inspect(
-                limit=1
-            )
-            shown = f"{until(inspect.stats)} {until(inspect.conf)} {site.logs()}"
+            control = Celery(set_as_current=False, **broker_configuration(url, "flue:")).control
+
+            def ask(command):
+                # A Sentinel names no primary while that is slow to answer it.
+                with suppress(OperationalError):
+                    return getattr(control.inspect(limit=1), command)()
+
+            shown = f"{until(lambda: ask('stats'))} {until(lambda: ask('conf'))} {site.logs()}"
             assert not [secret for secret in (PASSWORD, QUOTED_PASSWORD, "watchword") if secret in shown]

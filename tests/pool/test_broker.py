@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import celery
 import pytest
@@ -8,7 +9,7 @@ from flue_workers.errors import SetupError
 from flue_workers.pool.broker import broker_configuration
 from tests.pool.toy_app import build
 from tests.pool.toy_worker import SHARED_KEYS
-from tests.support import until
+from tests.support import free_port, until
 
 
 def test_the_pool_works_through_an_outage_and_takes_work_after_it(start_worker, redis_server):
@@ -32,6 +33,18 @@ def test_the_pool_works_through_an_outage_and_takes_work_after_it(start_worker, 
     worker.release("survives")
     assert worker.terminate() == 0
     assert "Traceback" not in worker.log()
+
+
+def test_a_broker_that_connects_and_then_refuses_is_not_tried_in_a_tight_loop(start_worker, redis_server):
+    worker = start_worker()
+    redis_server.follow(SimpleNamespace(port=free_port()))
+    try:
+        # Celery raises an alarm at the sixth in a second.
+        worker.wait_until(lambda: worker.log().count("Connection to broker lost") > 7)
+    finally:
+        redis_server.follow(None)
+    worker.complete("after")
+    assert "CRITICAL" not in worker.log()
 
 
 def test_a_worker_waits_for_its_broker_at_start(start_worker, redis_server):

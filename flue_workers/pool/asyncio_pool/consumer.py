@@ -35,6 +35,7 @@ class AsyncioConsumer(Consumer):
         self.connection_errors += (OperationalError,)
         self._unknown_tasks: set[str] = set()
         self._events_due_at = 0.0
+        self._reconnect_due_at = 0.0
         self._mailbox = control_mailbox(self)
         # The command table is shared by every Celery app in the process, so it is overlaid, not edited.
         commands = self._mailbox.node.handlers
@@ -117,6 +118,12 @@ class AsyncioConsumer(Consumer):
         )
         self.first_connection_attempt = False
         return conn
+
+    def on_connection_error_after_connected(self, exc: Exception) -> None:
+        """A read-only or full Redis accepts each connection, so Celery would reconnect in a tight loop."""
+        super().on_connection_error_after_connected(exc)
+        time.sleep(max(0, self._reconnect_due_at - time.monotonic()))
+        self._reconnect_due_at = time.monotonic() + RECONNECT_SECONDS
 
     def on_ready(self) -> None:
         # On Redis, commands arrive by subscription. The stored binding would only outlive a killed worker.

@@ -28,7 +28,7 @@ from tests.production.deployment import (
     open_approval,
     open_socket,
 )
-from tests.support import http, query
+from tests.support import http, query, until
 from tests.support.waiting import PATIENCE
 
 APP, TOKEN = deployment.APP, deployment.TOKEN
@@ -138,6 +138,12 @@ class Victim:
             "key_id": self.tenant.key_id,
         }
         self.secrets = [words, self.tenant.name, parked["submissionId"], *self.ids.values()]
+        # Or the search index would catch up in the background, and change the rows during a test.
+        until(self.is_indexed)
+
+    def is_indexed(self):
+        found = http.get(f"{self.cluster.url}/admin/instances?search=any", headers=bearer(self.tenant.key))
+        return "indexing" not in found.raise_for_status().json()
 
     def login(self, subject):
         return {"Cookie": f"tenant={self.tenant.name}; user={subject}"}

@@ -70,7 +70,7 @@ def test_a_child_that_is_slow_to_start_is_not_taken_for_blocked(start_worker, tm
     (tmp_path / "slow-start").unlink()
     worker.expect("end", job="suspect")
     # A child may finish its job before the parent has read that it is ready.
-    until(lambda: "ok" in worker.inspect("ping"))
+    until(lambda: worker.inspect("ping") == {"ok": "pong"})
     assert "blocked" not in worker.log()
 
 
